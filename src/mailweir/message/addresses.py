@@ -1,0 +1,56 @@
+"""The first mailbox of an address field, as a mail client shows it."""
+
+import re
+from dataclasses import dataclass
+
+from mailweir.message.headers import decode_value
+from mailweir.message.hosts import ascii_host
+
+# The standard library's parser gives up on the malformed fields that spam is made of.
+_TOKEN = re.compile(
+    rb"""(?P<word>=\?[^?\s]{1,64}+\?[bBqQ]\?[^?]*+\?=)
+       | "(?P<quoted>(?:[^"\\]++|\\.)*+)"(?!@)
+       | <(?P<angle>[^<>]*+)(?:>|\Z)
+       | \((?P<comment>[^()]*+)\)
+       | (?P<comma>[,;])
+       | (?P<atom>(?:"[^"]*+"@)?[^\s"<(,;]++|\S)""",
+    re.X | re.S,
+)
+_MAX_FIELD = 8_192  # Bytes; the first mailbox of a real field ends long before.
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    name: str
+    address: str  # Empty when the field holds only a name.
+    host: str  # Lower case and ASCII; empty when the address has none.
+
+
+def first_address(field: bytes) -> Address | None:
+    name = bytearray()
+    comment = address = b""
+    field = field[:_MAX_FIELD]
+    end = 0
+    for token in _TOKEN.finditer(field):
+        kind, value = token.lastgroup, token[token.lastgroup or 0]
+        gap, end = b" " * (token.start() > end), token.end()
+        if kind == "angle" and b"@" in value:
+            # In `a@bank.example <b@other.example>` the first address is only a name.
+            name += b" " + address
+            address = value.strip()
+            break
+        if kind == "comma" and address:
+            break
+        if kind == "comment":
+            comment = comment or value
+        if kind == "atom" and b"@" in value.strip(b"@") and not address:
+            address = value
+        elif kind == "quoted":
+            name += gap + re.sub(rb"\\(.)", rb"\1", value)
+        elif kind != "comment" or not address:
+            name += gap + token[0]
+    shown = decode_value(bytes(name).strip() or comment).strip()
+    if not shown and not address:
+        return None
+    mailbox = decode_value(address)
+    return Address(shown, mailbox, ascii_host(mailbox.rpartition("@")[2]) if address else "")

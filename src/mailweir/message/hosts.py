@@ -1,0 +1,60 @@
+"""Host names: their ASCII and Unicode forms, who registered them, and lists that hold them."""
+
+import re
+from collections.abc import Container
+from functools import cache, lru_cache
+
+import ada_url
+from publicsuffixlist import PublicSuffixList
+
+_PLAIN_HOST = re.compile(r"[a-z0-9.-]+")
+_IPV4 = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}")
+MAX_HOST = 253  # RFC 1035 section 2.3.4: a longer name cannot resolve.
+
+
+@cache
+def _suffixes() -> PublicSuffixList:
+    return PublicSuffixList()
+
+
+def ascii_host(host: str) -> str:
+    """Return a host as DNS knows it, or "" if it cannot be one."""
+    host = host.strip().rstrip(".").lower()
+    if len(host) > MAX_HOST:
+        return ""
+    if _PLAIN_HOST.fullmatch(host):
+        return host
+    try:
+        return ada_url.URL(f"http://{host}/").hostname.strip("[]")
+    except ValueError:
+        return ""
+
+
+def unicode_host(host: str) -> str:
+    return ada_url.idna.decode(host) if "xn--" in host else host
+
+
+def is_ip(host: str) -> bool:
+    return ":" in host or (host[-1:].isdigit() and _IPV4.fullmatch(host) is not None)
+
+
+@lru_cache(maxsize=8_192)
+def registered_domain(host: str) -> str:
+    """Return the part of a host that one owner controls: `shop.co.uk`, `ana.github.io`.
+
+    An IP address, or a name with no such part, is returned as it is.
+    """
+    return host if is_ip(host) else _suffixes().privatesuffix(host) or host
+
+
+def has_known_suffix(host: str) -> bool:
+    return _suffixes().publicsuffix(host, accept_unknown=False) is not None
+
+
+def listed(host: str, domains: Container[str]) -> str | None:
+    """Return the entry of `domains` that is this host or one of its parents."""
+    while host:
+        if host in domains:
+            return host
+        host = host.partition(".")[2]
+    return None

@@ -1,0 +1,87 @@
+"""Parse CSS declarations, keeping those that bear on whether text can be seen."""
+
+import re
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+_SIDES = ("top", "right", "bottom", "left")
+RELEVANT = frozenset({
+    "display", "visibility", "opacity", "color", "font", "font-size",
+    "overflow", "overflow-x", "overflow-y", "clip", "clip-path", "transform",
+    "height", "max-height", "min-height", "width", "max-width", "min-width",
+    "position", *_SIDES, "float", "text-indent", "margin-left", "margin-top",
+    "padding", *(f"padding-{side}" for side in _SIDES),
+    "animation", "animation-name", "background-clip", "-webkit-background-clip", "text-shadow",
+})  # fmt: skip
+# Styles that splitting at ";" reads rightly: no comment, escape or block, and no ";" in a string
+# or between brackets. Font names and colours are in most styles, and tinycss2 is 20 times slower.
+_SIMPLE = re.compile(
+    r"""(?:[^\\"'(){}\[\]/@]++|/(?!\*)|"[^\\";\n\r\f]*+"|'[^\\';\n\r\f]*+'
+        |\((?:[^\\"'(){}\[\];*]*+|"[^\\";\n\r\f]*+"|'[^\\';\n\r\f]*+')\))*+""",
+    re.X,
+)
+_BLANKS = " \t\n\r\f"
+_IMPORTANT = re.compile(r"![ \t\n\r\f]*important$")
+MAX_STYLE = 20_000  # Characters for the slow parser, which recurses on brackets.
+
+
+class Declaration(NamedTuple):
+    name: str
+    value: str
+    important: bool
+
+
+class UnreadableStyleError(Exception):
+    """A style is too long or too deeply bracketed to evaluate."""
+
+
+def parse_declarations(style: str) -> tuple[Declaration, ...]:
+    return (_parse_cached if len(style) < 1_000 else _parse)(style)
+
+
+def _parse(style: str) -> tuple[Declaration, ...]:
+    return parse_simple(style) if is_simple(style) else parse_fully(style)
+
+
+_parse_cached = lru_cache(maxsize=4_096)(_parse)
+
+
+def is_simple(style: str) -> bool:
+    return _SIMPLE.fullmatch(style) is not None
+
+
+def parse_simple(style: str) -> tuple[Declaration, ...]:
+    found = []
+    for item in style.lower().split(";"):
+        name, _, value = item.partition(":")
+        if (name := name.strip(_BLANKS)) in RELEVANT:
+            value, important = value.strip(_BLANKS), 0
+            if "!" in value:
+                value, important = _IMPORTANT.subn("", value)
+                value = value.rstrip(_BLANKS)
+            if value:
+                found.append(Declaration(name, value, bool(important)))
+    return tuple(found)
+
+
+def parse_fully(style: str) -> tuple[Declaration, ...]:
+    import tinycss2
+
+    # An embedded image is long, and says nothing about visibility.
+    style = re.sub(r"base64,[\w+/=]{100,}+", "", style)
+    if len(style) > MAX_STYLE:
+        raise UnreadableStyleError
+    try:
+        return tuple(
+            Declaration(item.lower_name, value, item.important)
+            for item in tinycss2.parse_declaration_list(style, skip_comments=True)
+            if item.type == "declaration"
+            and item.lower_name in RELEVANT
+            and (value := _written(item.value))
+        )
+    except RecursionError:
+        raise UnreadableStyleError from None
+
+
+def _written(tokens: list[Any]) -> str:
+    return "".join(token.serialize() for token in tokens).strip(_BLANKS).lower()

@@ -1,0 +1,130 @@
+"""Resolve link targets as a browser does, and find the addresses that redirectors carry."""
+
+import re
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+import ada_url
+
+from mailweir.message import limits
+from mailweir.message.hosts import MAX_HOST, has_known_suffix
+from mailweir.message.html import Page
+from mailweir.message.model import Link
+from mailweir.message.transfer import decode_base64
+from mailweir.text.patterns import take_addresses
+
+_SCHEMES = ("http:", "https:", "ftp:", "file:")
+_BARE_HOST = re.compile(r"\s*+((?:[\w-]{1,63}+\.){1,10}+[\w-]{2,63}+)(/|:\d|\?|\s*+$)")
+# Without "www." or a path, a dotted name is mostly a file or code: setup.py, data.frame, x.id.
+_PLAIN_WEB_SUFFIXES = frozenset(
+    """
+    com net org edu gov info biz io co xyz online shop site store club uk de fr nl br ru
+    cn jp au ca eu ch es se dk cz hu ro ua tr kr tw mx nz za ir vn
+    """.split()
+)
+# A whole address as a query value, path segment or fragment, perhaps escaped once or twice.
+_CARRIED = re.compile(
+    r"[=/?#*](?:(?P<plain>https?:/{1,2}[^&;]++)|(?P<escaped>https?%(?:25)?3a[^&/;]++|https?:%2f[^&/;]++)"
+    r"|(?:a1)?(?P<base64>(?-i:aHR0c)[\w-]{8,}+))",
+    re.I,
+)
+_AMP_PATH = re.compile(r"^https?://[^/]*+/(?:amp|[cv])/(s/)?([\w-]++\.[^?#]++)")
+_AMP_HOST = re.compile(r"(?:^|\.)(?:google(?:\.\w{2,3}){1,2}|bing\.com|ampproject\.org)$")
+_MAX_HOPS = 5
+_MAX_URL = 8_192  # Characters kept of an address. The host is read before it is cut.
+
+
+def is_web_host(host: str, has_path: bool) -> bool:
+    """Decide whether a dotted name that is written without a scheme is a web address."""
+    if host.rpartition(".")[2] in _PLAIN_WEB_SUFFIXES:
+        return True
+    return (has_path or host.startswith("www.")) and has_known_suffix(host)
+
+
+class LinkList:
+    """Collects one message's links: each pair of address and text once, in the order met."""
+
+    def __init__(self, overruns: limits.Overruns) -> None:
+        self.links: list[Link] = []
+        self._overruns = overruns
+        self._seen: set[tuple[str, str]] = set()
+        self._urls: set[str] = set()
+        self._hosts: set[str] = set()
+        self._resolved = 0
+
+    def add_page(self, page: Page, attachment: str | None = None) -> None:
+        base = _resolve(page.base, "") if page.base else None
+        base_url = base[0] if base else ""
+        for href, text, hidden in dict.fromkeys(page.targets):
+            self.add(href, text, base_url, hidden, attachment)
+
+    def add_text(self, text: str, hidden: bool = False, attachment: str | None = None) -> None:
+        """Add the addresses that are written out in `text`."""
+        if text:
+            self.add_written(take_addresses(text, is_web_host).links, hidden, attachment)
+
+    def add_written(
+        self, urls: list[str], hidden: bool = False, attachment: str | None = None
+    ) -> None:
+        for url in dict.fromkeys(urls):
+            if url not in self._urls:
+                self.add(url, "", "", hidden, attachment)
+
+    def add(self, href: str, text: str, base: str, hidden: bool, attachment: str | None) -> None:
+        pending = [(href, base, "", 0)]
+        for address, base_url, via, hops in pending:
+            self._resolved += 1
+            if self._overruns.exceeded(limits.LINK_TARGETS, self._resolved):
+                return
+            if (resolved := _resolve(address, base_url)) is None:
+                continue
+            url, host = resolved
+            known = (url, text) in self._seen or (not text and url in self._urls)
+            if known or self._is_one_too_many(host):
+                continue
+            self._seen.add((url, text))
+            self._urls.add(url)
+            self._hosts.add(host)
+            self.links.append(Link(url, host, text, hidden, via, attachment))
+            if hops < _MAX_HOPS:
+                pending += [(inner, "", host, hops + 1) for inner in _carried(url, host)]
+
+    def _is_one_too_many(self, host: str) -> bool:
+        return self._overruns.exceeded(limits.LINKS, len(self.links) + 1) and host in self._hosts
+
+
+def _resolve(href: str, base: str) -> tuple[str, str] | None:
+    """Return the address and host that a click would open, if it opens a host at all."""
+    if not base and not href.startswith("http"):
+        # Mail has no address of its own; clients complete these two forms all the same.
+        if href.lstrip().startswith("//"):
+            href = "https:" + href.lstrip()
+        elif (bare := _BARE_HOST.match(href)) and is_web_host(bare[1].lower(), bare[2] == "/"):
+            href = "http://" + href.lstrip()
+        elif href.startswith("\\\\"):
+            href = "file:" + href
+    try:
+        url = ada_url.URL(href, base) if base else ada_url.URL(href)
+    except ValueError:
+        return None
+    address = url.href
+    if not address.startswith(_SCHEMES):
+        return None
+    host = url.hostname.strip("[]").rstrip(".")
+    return (address[:_MAX_URL], host) if 0 < len(host) <= MAX_HOST else None
+
+
+def _carried(url: str, host: str) -> Iterator[str]:
+    for match in _CARRIED.finditer(url, len("http://") + len(host)):
+        if match["base64"]:
+            data = match["base64"].replace("-", "+").replace("_", "/").encode()
+            yield decode_base64(data).decode("latin-1")
+        else:
+            address = match["plain"] or unquote(match["escaped"])
+            yield unquote(address) if address[4:7].lower().lstrip("s").startswith("%3") else address
+    if (amp := _AMP_PATH.match(url)) and _AMP_HOST.search(host):
+        yield ("https://" if amp[1] else "http://") + unquote(amp[2])
+    elif host.endswith(".translate.goog"):
+        # The target's dots become dashes, and its dashes are doubled.
+        label = host.removesuffix(".translate.goog")
+        yield "https://" + "-".join(part.replace("-", ".") for part in label.split("--"))

@@ -1,0 +1,67 @@
+"""A message as its recipient sees it: what reading yields and every check receives."""
+
+from dataclasses import dataclass, field
+
+from mailweir.message.addresses import Address
+from mailweir.message.headers import Headers
+from mailweir.message.limits import Limit
+from mailweir.text.words import Disguise
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    url: str
+    host: str  # Lower case and ASCII (punycode), or an IP address without brackets.
+    text: str = ""  # What an anchor shows; empty for an address that is written out.
+    hidden: bool = False  # The recipient cannot see it.
+    via: str = ""  # The host of the redirector whose own address carried this one.
+    attachment: str | None = None  # The name of the file that held it.
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    name: str  # As the sender wrote it, decoded; may be empty.
+    type: str  # As declared, which proves nothing.
+    data: bytes = field(repr=False)
+    inline: bool = False  # Meant to be shown in the body, like a logo.
+
+    @property
+    def extension(self) -> str:
+        # Windows drops trailing dots and spaces when it saves a file.
+        _, dot, extension = self.name.rstrip(". ").rpartition(".")
+        return extension.lower() if dot else ""
+
+
+@dataclass(slots=True)
+class Markup:
+    """How the HTML body was built."""
+
+    forms: int = 0
+    password_fields: int = 0
+    scripts: int = 0
+    images: int = 0  # Those that can be seen.
+    tracking_pixels: int = 0
+    split_words: int = 0  # Words with hidden text inside them.
+    shown_words: int = 0
+
+
+@dataclass(slots=True)
+class Message:
+    headers: Headers
+    subject: str
+    sender: Address | None
+    reply_to: Address | None
+    text: str  # What the recipient sees, before normalising.
+    hidden_text: str
+    plain_text: str  # The plain-text parts, shown or not.
+    unshown_plain_text: str  # Those that an HTML part replaces.
+    markup: Markup | None  # None without an HTML body.
+    words: list[str]  # Of `text`: normalised, lower case, without patterns.
+    subject_words: list[str]
+    patterns: frozenset[str]  # The kinds taken out of text and subject: "phone", "btc"...
+    disguise: Disguise
+    subject_disguise: Disguise
+    language: str | None  # ISO 639-1; None when the text does not tell.
+    links: list[Link]
+    attachments: list[Attachment]
+    limits: list[Limit]  # Those that the message went past.

@@ -1,0 +1,178 @@
+"""From the bytes of a message to what its recipient sees."""
+
+import re
+from dataclasses import fields
+
+from mailweir.message import charsets, limits, mime
+from mailweir.message.addresses import first_address
+from mailweir.message.body import BodyText, read_body
+from mailweir.message.html import Page, read_page
+from mailweir.message.links import LinkList, is_web_host
+from mailweir.message.model import Attachment, Markup, Message
+from mailweir.text.language import language_of
+from mailweir.text.normalise import clean
+from mailweir.text.patterns import take_patterns
+from mailweir.text.words import Disguise, split_words
+
+FEW_WORDS = 20  # With fewer than this shown, the plain part and attached messages are read too.
+_PAGE_EXTENSIONS = frozenset({"htm", "html", "shtml", "xhtml", "xht", "svg", "hta"})
+_PAGE_START = re.compile(
+    rb"(?:\xef\xbb\xbf)?(?:\s++|<\?xml[^>]*+>|<!--.{0,2000}?-->)*+"
+    rb"<(?:!doctype\s++(?:html|svg)|html|head|body|script|svg|meta|iframe|form|div|a\s)",
+    re.I | re.S,
+)
+_LONG_RUN = re.compile(r"(?<!\S)(\S{2000})\S+|(?<!\s)(\s)\s{20,}")
+
+
+def read_message(raw: bytes) -> Message:
+    overruns = limits.Overruns()
+    if overruns.exceeded(limits.SIZE, len(raw)):
+        raw = raw[: limits.SIZE.most]
+    body = read_body(mime.with_standard_lines(raw), overruns)
+    view = _View(overruns)
+    view.read(body.texts)
+    for attachment in body.attachments:
+        view.read_attached_page(attachment)
+
+    headers = body.headers
+    subject = headers.text("subject")
+    subject_disguise = Disguise()
+    subject_words = view.words_of(subject, subject_disguise, with_links=False)
+    words = view.words
+    if overruns.exceeded(limits.WORDS, len(words)):
+        half = limits.WORDS.most // 2
+        words = words[:half] + words[-half:]
+    return Message(
+        headers=headers,
+        subject=subject,
+        sender=first_address(headers.raw("from")),
+        reply_to=first_address(headers.raw("reply-to")),
+        text="\n".join(view.shown),
+        hidden_text="\n".join(view.hidden),
+        plain_text="\n".join(text.text for text in body.texts if not text.is_html),
+        unshown_plain_text=view.unshown_plain,
+        markup=view.markup,
+        words=words,
+        subject_words=subject_words,
+        patterns=frozenset(view.patterns),
+        disguise=view.disguise,
+        subject_disguise=subject_disguise,
+        language=language_of(words if len(words) >= FEW_WORDS else subject_words + words),
+        links=view.links.links,
+        attachments=body.attachments,
+        limits=overruns,
+    )
+
+
+def is_page(attachment: Attachment) -> bool:
+    """Tell whether a browser would open this file as HTML or SVG, by its name, type or bytes."""
+    return (
+        attachment.extension in _PAGE_EXTENSIONS
+        or attachment.type in ("text/html", "application/xhtml+xml", "image/svg+xml")
+        or _PAGE_START.match(attachment.data, 0, 8_192) is not None
+    )
+
+
+class _View:
+    """Gathers the text, words and links of a message's parts."""
+
+    def __init__(self, overruns: limits.Overruns) -> None:
+        self.overruns = overruns
+        self.links = LinkList(overruns)
+        self.shown: list[str] = []
+        self.hidden: list[str] = []
+        self.unshown_plain = ""
+        self.words: list[str] = []
+        self.patterns: set[str] = set()
+        self.disguise = Disguise()
+        self.markup: Markup | None = None
+        self.tags_left = limits.TAGS.most
+        self.page_bytes_left = limits.MARKUP_SIZE.most
+
+    def read(self, texts: list[BodyText]) -> None:
+        self._show([each for each in texts if not each.replaced and not each.enclosed])
+        if self.markup:
+            self.markup.shown_words = len(self.words)
+        replaced = [each for each in texts if each.replaced and not each.enclosed]
+        plain = [each for each in replaced if not each.is_html]
+        unshown = [each for each in texts if each.replaced and (each.enclosed or each.is_html)]
+        enclosed = [each for each in texts if each.enclosed and not each.replaced]
+        self.unshown_plain = self._within_limit("\n".join(each.text for each in plain))
+        for reserve in (plain, enclosed):
+            if len(self.words) < FEW_WORDS:
+                self._show(reserve)
+            else:
+                unshown += reserve
+        if unshown:
+            written = "\n".join(self._text_of(each, shown=False) for each in unshown)
+            self.links.add_text(self._within_limit(written), hidden=True)
+        self.links.add_text(self._within_limit("\n".join(self.hidden)), hidden=True)
+
+    def read_attached_page(self, attachment: Attachment) -> None:
+        if not is_page(attachment):
+            return
+        data = attachment.data
+        if len(data) > (allowed := max(self.page_bytes_left // 2, 512)):
+            self.overruns.note(limits.MARKUP_SIZE)
+            data = data[: allowed // 2] + data[-allowed // 2 :]
+        self.page_bytes_left -= len(data)
+        # A drawing or a report can hold any number of tags honestly.
+        overruns = limits.Overruns()
+        page = self._parse(charsets.decode(data), overruns)
+        if overruns:
+            self.overruns.note(limits.ATTACHED_PAGES)
+        self.links.add_page(page, attachment.name)
+        written = f"{page.text}\n{page.hidden_text}"[: allowed // 64]
+        self.links.add_text(written, attachment=attachment.name)
+
+    def words_of(self, text: str, disguise: Disguise, with_links: bool = True) -> list[str]:
+        cleaned, splits = clean(text)
+        disguise.invisible += splits
+        # One character can normalise to eighteen.
+        rest, kinds, urls = take_patterns(self._within_limit(cleaned), is_web_host)
+        self.patterns |= kinds
+        if with_links:
+            self.links.add_written(urls)
+        return split_words(rest, disguise)
+
+    def _show(self, texts: list[BodyText]) -> None:
+        written = (self._text_of(each, shown=True) for each in texts)
+        if text := self._within_limit("\n".join(filter(None, written))):
+            self.shown.append(text)
+            self.words += self.words_of(text, self.disguise)
+
+    def _text_of(self, part: BodyText, shown: bool) -> str:
+        if not part.is_html:
+            return part.text.replace("\r\n", "\n").strip()
+        page = self._parse(part.text, self.overruns)
+        if not shown:
+            page.targets = [target._replace(hidden=True) for target in page.targets]
+        self.links.add_page(page)
+        if not shown:
+            return f"{page.text}\n{page.hidden_text}"
+        if page.hidden_text:
+            self.hidden.append(page.hidden_text)
+        self.markup = _added(self.markup, page.markup) if self.markup else page.markup
+        return page.text
+
+    def _parse(self, html: str, overruns: limits.Overruns) -> Page:
+        tags = html.count("<")
+        # As with bytes, a part leaves a share of the budget for those after it.
+        if tags > (allowed := max(self.tags_left * 3 // 4, 20)):
+            overruns.note(limits.TAGS)
+            head, tail = html.split("<", allowed // 2), html.rsplit("<", allowed // 2)
+            html, tags = "<".join(head[:-1] + tail[1:]), allowed
+        self.tags_left -= tags
+        return read_page(html, overruns)
+
+    def _within_limit(self, text: str) -> str:
+        if not self.overruns.exceeded(limits.TEXT, len(text)):
+            return text
+        # Endless words and blank space go first: they are the cheapest padding.
+        text = _LONG_RUN.sub(r"\1\2", text)
+        half = limits.TEXT.most // 2
+        return text if len(text) <= 2 * half else f"{text[: half - 1]}\n{text[-half:]}"
+
+
+def _added(first: Markup, second: Markup) -> Markup:
+    return Markup(*(getattr(first, f.name) + getattr(second, f.name) for f in fields(Markup)))

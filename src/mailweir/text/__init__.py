@@ -1,0 +1,1 @@
+"""From characters to words: normalising, patterns, splitting and language."""

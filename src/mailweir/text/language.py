@@ -1,0 +1,37 @@
+"""Tell a text's language from samples of its words, taken from start to end."""
+
+from turbohtml.detect import detect_language
+
+# ISO 639-3, as the detector answers, to ISO 639-1.
+_CODES = dict(
+    pair.split(":")
+    for pair in """
+    afr:af aka:ak amh:am ara:ar aze:az bel:be ben:bn bul:bg cat:ca ces:cs cmn:zh cym:cy
+    dan:da deu:de ell:el eng:en epo:eo est:et fin:fi fra:fr guj:gu heb:he hin:hi hrv:hr
+    hun:hu hye:hy ind:id ita:it jav:jv jpn:ja kan:kn kat:ka khm:km kor:ko lat:la lav:lv
+    lit:lt mal:ml mar:mr mkd:mk mya:my nep:ne nld:nl nob:nb ori:or pan:pa pes:fa pol:pl
+    por:pt ron:ro rus:ru sin:si slk:sk slv:sl sna:sn spa:es srp:sr swe:sv tam:ta tel:te
+    tgl:tl tha:th tuk:tk tur:tr ukr:uk urd:ur uzb:uz vie:vi yid:yi zul:zu
+    """.split()
+)
+_SAMPLES, _SAMPLE_WORDS = 8, 14
+
+
+def language_of(words: list[str]) -> str | None:
+    sample = [word for word in _sample(words) if not word[0].isdigit()]
+    # The detector picks the script by letters, and one Chinese letter can be a whole word.
+    other_script = [word for word in sample if word[0] > "\u036f"]
+    if 2 * len(other_script) > len(sample):
+        sample = other_script
+        if 2 * sum("\u0e80" <= word[0] <= "\u0eff" for word in sample) > len(sample):
+            return "lo"  # The detector has no Lao.
+    found = detect_language(" ".join(sample))
+    return _CODES.get(found.language or "", found.language)
+
+
+def _sample(words: list[str]) -> list[str]:
+    if len(words) <= _SAMPLES * _SAMPLE_WORDS:
+        return words
+    step = len(words) / _SAMPLES
+    starts = (int((index + 0.5) * step) - _SAMPLE_WORDS // 2 for index in range(_SAMPLES))
+    return [word for start in starts for word in words[start : start + _SAMPLE_WORDS]]

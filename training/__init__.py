@@ -1,0 +1,1 @@
+"""Rebuilds the bundled model. Not part of the installed package."""

@@ -1,0 +1,77 @@
+"""The labelled mail that training and the benchmarks read.
+
+A corpus folder holds `train/` and `measure/`, each with one .tar.xz per source. An archive holds
+SOURCE.json, and `ham/` and `spam/` folders of .eml files or a messages.jsonl of bare texts.
+"""
+
+import json
+import os
+import tarfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from email.header import Header
+from pathlib import Path
+from typing import Any, NamedTuple
+
+ROOT = Path(__file__).resolve().parent.parent
+ARCHIVES = Path(os.environ.get("MAILWEIR_CORPUS", ROOT.parent / "shared/corpus"))
+UNPACKED = ROOT / ".corpus"
+
+
+class Sample(NamedTuple):
+    name: str
+    spam: bool
+    raw: bytes
+
+
+@dataclass(frozen=True)
+class Source:
+    folder: Path
+    about: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def kind(self) -> str:
+        """`raw` mail, real bodies `wrapped` in made-up headers, or bare `text`."""
+        return self.about["kind"]
+
+    def samples(self) -> Iterator[Sample]:
+        for label in ("ham", "spam"):
+            for path in sorted(self.folder.glob(f"{label}/*.eml")):
+                yield Sample(str(path), label == "spam", path.read_bytes())
+        if (texts := self.folder / "messages.jsonl").exists():
+            with texts.open("rb") as lines:
+                for number, row in enumerate(map(json.loads, lines), 1):
+                    raw = _as_message(row["subject"], row["text"])
+                    yield Sample(f"{texts}#{number}", row["label"] == "spam", raw)
+
+
+def sources(part: str) -> list[Source]:
+    """Return the sources of `train` or `measure`, unpacking those that are not yet."""
+    archives = sorted((ARCHIVES / part).glob("*.tar.xz"))
+    if not archives:
+        raise SystemExit(f"no .tar.xz files in {ARCHIVES / part}; set MAILWEIR_CORPUS")
+    found = []
+    for archive in archives:
+        folder = UNPACKED / part / archive.name.removesuffix(".tar.xz")
+        if not folder.exists():
+            partial = UNPACKED / "partial"
+            with tarfile.open(archive) as tar:
+                tar.extractall(partial, filter="data")
+            folder.parent.mkdir(exist_ok=True)
+            (partial / folder.name).rename(folder)
+        found.append(Source(folder, json.loads((folder / "SOURCE.json").read_bytes())))
+    return found
+
+
+def source(name: str) -> Source:
+    return next(each for each in sources("train") + sources("measure") if each.name == name)
+
+
+def _as_message(subject: str, text: str) -> bytes:
+    encoded = Header(" ".join(subject.split()), "utf-8").encode()
+    head = f"Subject: {encoded}\nContent-Type: text/plain; charset=utf-8\n\n"
+    return (head + text).encode(errors="replace")
