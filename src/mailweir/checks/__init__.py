@@ -1,0 +1,1 @@
+"""One file per check: its symbols, their points, and the evidence for them."""

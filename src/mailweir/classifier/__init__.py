@@ -1,0 +1,1 @@
+"""The statistical classifier: features, models and learning."""

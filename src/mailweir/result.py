@@ -1,0 +1,95 @@
+"""Evidence and verdicts: what checks report and what a scan returns."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Action = Literal["accept", "tag", "reject"]
+
+MAX_DETAIL = 200  # Characters: a detail quotes mail, and ends up in logs and headers.
+
+
+def printable(text: str) -> str:
+    """Return text from mail as one line that cannot steer a terminal or reorder what follows."""
+    if text.isprintable():
+        return text
+    return "".join(
+        char if char.isprintable() else " " if char.isspace() else f"<U+{ord(char):04X}>"
+        for char in text
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    """One symbol that a message earned, and what was seen."""
+
+    name: str
+    points: float
+    detail: str
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    """A check, or a part of one, that did not run. It scores nothing."""
+
+    check: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    """The classifier's probability that a message is spam."""
+
+    probability: float
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """Symbols that share a cause. Together they add, or take off, at most `cap` points."""
+
+    name: str
+    cap: float
+
+
+@dataclass(frozen=True, slots=True)
+class Symbol:
+    """A kind of evidence. Only `hard` evidence lets a high score reject a message."""
+
+    name: str
+    points: float
+    meaning: str
+    group: Group | None = None
+    hard: bool = False
+
+    def hit(self, detail: str, points: float | None = None) -> Hit:
+        shown = printable(detail[: MAX_DETAIL + 1])
+        if len(shown) > MAX_DETAIL:
+            shown = shown[: MAX_DETAIL - 3] + "..."
+        return Hit(self.name, self.points if points is None else points, shown)
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """The verdict on one message. `score` is the sum of the hits' points."""
+
+    score: float
+    action: Action
+    language: str | None
+    probability: float | None
+    hits: tuple[Hit, ...]
+    skipped: tuple[Skipped, ...]
+
+    @property
+    def spam(self) -> bool:
+        return self.action != "accept"
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the result as `mailweir scan --json` prints it, less the source."""
+        return {
+            "score": self.score,
+            "action": self.action,
+            "spam": self.spam,
+            "language": self.language,
+            "probability": self.probability,
+            "hits": [{"name": h.name, "points": h.points, "detail": h.detail} for h in self.hits],
+            "skipped": [{"check": s.check, "reason": s.reason} for s in self.skipped],
+        }

@@ -1,0 +1,114 @@
+"""The engine: reads a message once, runs the checks, adds up their points and picks the action.
+
+A check that raises scores nothing and is named under `skipped`. `scan` changes nothing.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from mailweir.config import Config, load_config, parse_config
+from mailweir.errors import MailweirError
+from mailweir.message import Message, read_message
+from mailweir.result import Action, Estimate, Group, Hit, Result, Skipped, printable
+from mailweir.session import Session
+
+_NO_SESSION = Session()
+# RFC 5321 section 4.5.1 and RFC 2142: these must stay reachable, also for reports that quote spam.
+_ROLE_MAILBOXES = ("postmaster", "abuse")
+
+
+class Scanner:
+    """Judges messages under one set of settings. Threads may share it."""
+
+    def __init__(
+        self, config: Config | Mapping[str, Any] | str | os.PathLike[str] | None = None
+    ) -> None:
+        if isinstance(config, Mapping):
+            config = parse_config(config)
+        self.config = config if isinstance(config, Config) else load_config(config)
+        self.checks = [check for check in self.config.all_checks() if self.config.is_on(check)]
+        self._symbols = {symbol.name: symbol for check in self.checks for symbol in check.symbols}
+
+    def scan(self, raw: bytes, session: Session | None = None) -> Result:
+        if not isinstance(raw, bytes | bytearray | memoryview):
+            raise TypeError(f"scan takes the message as bytes, not {type(raw).__name__}")
+        try:
+            message = read_message(bytes(raw))
+        except Exception as error:
+            return Result(0.0, "accept", None, None, (), (Skipped("reading", describe(error)),))
+        return self.judge(message, session or _NO_SESSION)
+
+    def judge(self, message: Message, session: Session = _NO_SESSION) -> Result:
+        hits: list[Hit] = []
+        skipped = [Skipped("reading", limit.reason) for limit in message.limits]
+        probability = None
+        for check in self.checks:
+            try:
+                findings = list(check.run(message, session))
+            except Exception as error:
+                findings = [Skipped(check.name, describe(error))]
+            for finding in findings:
+                if isinstance(finding, Estimate):
+                    probability = finding.probability
+                elif isinstance(finding, Skipped):
+                    skipped.append(finding)
+                else:
+                    hits.append(finding)
+        hits = self._scored(hits)
+        score = round(sum((hit.points for hit in hits), 0.0), 2)
+        action = self._action(score, hits, message, session)
+        return Result(score, action, message.language, probability, tuple(hits), tuple(skipped))
+
+    def _scored(self, hits: list[Hit]) -> list[Hit]:
+        """Apply the site's points and the groups' caps. A symbol counts once, strongest first."""
+        points = self.config.points
+        hits = [replace(h, points=points[h.name]) if h.name in points else h for h in hits]
+        scored: dict[str, Hit] = {}
+        spent: defaultdict[tuple[Group, bool], float] = defaultdict(float)
+        for hit in sorted(hits, key=lambda hit: -abs(hit.points)):
+            if hit.name in scored:
+                continue
+            if group := self._symbols[hit.name].group:
+                side = (group, hit.points > 0)
+                # A site that sets one symbol above its group's cap means it.
+                cap = max(group.cap, abs(points.get(hit.name, 0.0)))
+                size = round(max(0.0, min(abs(hit.points), cap - spent[side])), 2)
+                spent[side] += size
+                hit = replace(hit, points=size if hit.points > 0 else 0.0 - size)
+            scored[hit.name] = hit
+        return sorted(scored.values(), key=lambda hit: -hit.points)
+
+    def _action(self, score: float, hits: list[Hit], message: Message, session: Session) -> Action:
+        if score < self.config.thresholds.tag:
+            return "accept"
+        hard = any(hit.points > 0 and self._symbols[hit.name].hard for hit in hits)
+        if score < self.config.thresholds.reject or not hard or _is_for_role(message, session):
+            return "tag"
+        return "reject"
+
+
+def _is_for_role(message: Message, session: Session) -> bool:
+    # A sender can write anything in To, so the header counts only where there is no envelope.
+    recipients = session.rcpt or message.headers.raw("to").decode("latin-1").split(",")
+    mailboxes = (each.rpartition("<")[2].partition("@")[0].strip(' >"') for each in recipients)
+    return any(mailbox.partition("+")[0].lower() in _ROLE_MAILBOXES for mailbox in mailboxes)
+
+
+def describe(error: Exception) -> str:
+    """Say in one line why something failed."""
+    reason = str(error) if isinstance(error, MailweirError) else f"{type(error).__name__}: {error}"
+    return printable(reason[:400])
+
+
+@cache
+def _default_scanner() -> Scanner:
+    return Scanner()
+
+
+def scan(raw: bytes, session: Session | None = None) -> Result:
+    """Judge one message under the settings that MAILWEIR_CONFIG names, or the defaults."""
+    return _default_scanner().scan(raw, session)
