@@ -1,6 +1,11 @@
 """Tell a text's language from samples of its words, taken from start to end."""
 
+from collections import Counter
+from functools import cache
+
 from turbohtml.detect import detect_language
+
+from mailweir import data
 
 # ISO 639-3, as the detector answers, to ISO 639-1.
 _CODES = dict(
@@ -15,6 +20,8 @@ _CODES = dict(
     """.split()
 )
 _SAMPLES, _SAMPLE_WORDS = 8, 14
+_COMMON_SHARE = 0.2  # Of a sample; in prose, a language's commonest words make up about 0.4.
+_LEAD = 1.4  # Over the next language. Close relatives share too many words to reach it.
 
 
 def language_of(words: list[str]) -> str | None:
@@ -25,8 +32,35 @@ def language_of(words: list[str]) -> str | None:
         sample = other_script
         if 2 * sum("\u0e80" <= word[0] <= "\u0eff" for word in sample) > len(sample):
             return "lo"  # The detector has no Lao.
+    elif language := _by_common_words(sample):
+        return language
     found = detect_language(" ".join(sample))
     return _CODES.get(found.language or "", found.language)
+
+
+def _by_common_words(sample: list[str]) -> str | None:
+    """Settle the clear cases.
+
+    The detector counts letter triples. It errs on short and jargon-laden text, and files a
+    language that it lacks under one that it has: Irish as English.
+    """
+    languages_of = _common_words()
+    common = [word for word in sample if word in languages_of]
+    votes = Counter(language for word in common for language in languages_of[word])
+    (best, most), (_, second) = [*votes.most_common(2), ("", 0), ("", 0)][:2]
+    if most < max(_COMMON_SHARE * len(sample), _LEAD * second):
+        return None
+    # One word, however often, may be chance: "to" is Polish and Finnish too.
+    return best if sum(best in languages_of[word] for word in set(common)) > 1 else None
+
+
+@cache
+def _common_words() -> dict[str, list[str]]:
+    languages_of: dict[str, list[str]] = {}
+    for language, *words in map(str.split, data.rows("common_words.txt")):
+        for word in words:
+            languages_of.setdefault(word, []).append(language)
+    return languages_of
 
 
 def _sample(words: list[str]) -> list[str]:
