@@ -8,10 +8,15 @@ import json
 import os
 import tarfile
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC
 from email.header import Header
+from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from mailweir.message import read_message
 
 ROOT = Path(__file__).resolve().parent.parent
 ARCHIVES = Path(os.environ.get("MAILWEIR_CORPUS", ROOT.parent / "shared/corpus"))
@@ -69,6 +74,22 @@ def sources(part: str) -> list[Source]:
 
 def source(name: str) -> Source:
     return next(each for each in sources("train") + sources("measure") if each.name == name)
+
+
+def arrival(raw: bytes) -> float:
+    """Return when a message came: by the last relay's clock, since a spammer's Date lies."""
+    headers = read_message(raw).headers
+    for stamp in (headers.raw("received").rpartition(b";")[2], headers.raw("date")):
+        with suppress(ValueError, OverflowError):
+            when = parsedate_to_datetime(stamp.decode("latin-1").strip())
+            return when.replace(tzinfo=when.tzinfo or UTC).timestamp()
+    return 0.0
+
+
+def halves(samples: list[Sample]) -> tuple[list[Sample], list[Sample]]:
+    """Return the earlier and the later half, each in order of arrival."""
+    ordered = sorted(samples, key=lambda sample: (arrival(sample.raw), Path(sample.name).name))
+    return ordered[: len(ordered) // 2], ordered[len(ordered) // 2 :]
 
 
 def _as_message(subject: str, text: str) -> bytes:

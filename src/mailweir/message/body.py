@@ -12,10 +12,6 @@ from mailweir.message.parameters import Parameters
 # Text types that are data for a program. Any other is shown (RFC 2046 section 4.1.4).
 _DATA_TEXT = re.compile(r"text/.*(?:calendar|card|directory|headers|csv|xml|rtf|-html|css|script)")
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
-_ARMOUR_START = re.compile(r"-----BEGIN (PGP (?!SIGNED)[A-Z ]{1,30})-----|BEGIN:(VCALENDAR|VCARD)")
-_ARMOUR_LINES = re.compile(r"(?:\r?\n[> ]*+(?:[\w+/=]++|[\w-]++: [^\n]*+)?[ \t]*+(?=\r?\n))*+")
-_CALENDAR_LINES = re.compile(r"(?:\r?\n(?:[A-Z-]++[:;]|[ \t])[^\r\n]*+)*+")
-_SIGNED_HEADING = re.compile(r"-----BEGIN PGP SIGNED MESSAGE-----\r?\n(?:Hash: [\w,]++\r?\n)?")
 
 
 class BodyText(NamedTuple):
@@ -103,7 +99,6 @@ class _Sorter:
         self._show(text, kind in _HTML_TYPES, place)
 
     def _show(self, text: str, is_html: bool, place: _Place) -> None:
-        text = text if is_html else _without_armour(text)
         self.body.texts.append(BodyText(text, is_html, place.replaced, place.enclosed))
 
     def _attach(self, attachment: Attachment, place: _Place) -> None:
@@ -170,20 +165,3 @@ def _replaced_alternatives(parts: list[mime.Part]) -> set[mime.Part]:
                 best[parent] = part
         richness[parent] = max(rank, richness.get(parent, 0))
     return set(branches) - set(best.values())
-
-
-def _without_armour(text: str) -> str:
-    """Drop ciphertext, signatures and calendar data. Prose after such a heading stays."""
-    if "BEGIN" not in text:
-        return text
-    text = _SIGNED_HEADING.sub("", text)
-    pieces = []
-    done = 0
-    while start := _ARMOUR_START.search(text, done):
-        lines = (_ARMOUR_LINES if start[1] else _CALENDAR_LINES).match(text, start.end())
-        pieces.append(text[done : start.start()])
-        done = lines.end() if lines else start.end()
-        if start[1]:
-            closing = re.compile(r"\s*+[> ]*+-----END PGP [A-Z ]{1,30}-----").match(text, done)
-            done = closing.end() if closing else done
-    return "".join([*pieces, text[done:]])

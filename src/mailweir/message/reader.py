@@ -9,6 +9,7 @@ from mailweir.message.body import BodyText, read_body
 from mailweir.message.html import Page, read_page
 from mailweir.message.links import LinkList, is_web_host
 from mailweir.message.model import Attachment, Markup, Message
+from mailweir.text.armour import without_armour
 from mailweir.text.language import language_of
 from mailweir.text.normalise import clean
 from mailweir.text.patterns import take_patterns
@@ -143,7 +144,7 @@ class _View:
 
     def _text_of(self, part: BodyText, shown: bool) -> str:
         if not part.is_html:
-            return part.text.replace("\r\n", "\n").strip()
+            return without_armour(part.text.replace("\r\n", "\n")).strip()
         page = self._parse(part.text, self.overruns)
         if not shown:
             page.targets = [target._replace(hidden=True) for target in page.targets]
@@ -153,7 +154,7 @@ class _View:
         if page.hidden_text:
             self.hidden.append(page.hidden_text)
         self.markup = _added(self.markup, page.markup) if self.markup else page.markup
-        return page.text
+        return without_armour(page.text)
 
     def _parse(self, html: str, overruns: limits.Overruns) -> Page:
         tags = html.count("<")

@@ -50,6 +50,7 @@ class Look(NamedTuple):
     transparent: bool | None = None
     font_size: float | None = None
     font_factor: float = 1.0
+    first_line_away: bool = False  # An indent moves it off the page; later lines stay.
 
 
 def computed(declarations: Iterable[Declaration]) -> dict[str, str]:
@@ -99,7 +100,8 @@ def look_of(values: dict[str, str], default_display: str) -> Look:
     elif _is_painted_otherwise(values):
         transparent = False
     block = display in _BLOCK_DISPLAYS or display.startswith("table")
-    return Look(block, removed, invisible, transparent, *_font(values.get("font-size")))
+    indented = is_box and _is_far_negative(values.get("text-indent"))
+    return Look(block, removed, invisible, transparent, *_font(values.get("font-size")), indented)
 
 
 def _is_out_of_sight(values: dict[str, str], is_box: bool, out_of_flow: bool) -> bool:
@@ -116,7 +118,8 @@ def _is_out_of_sight(values: dict[str, str], is_box: bool, out_of_flow: bool) ->
         _is_clipped(values, "height", "overflow-y", ("top", "bottom"))
         or _is_clipped(values, "width", "overflow-x", ("left", "right"))
         or _SCALED_AWAY.fullmatch(values.get("transform", "")) is not None
-        or _is_pushed_away(values)
+        or _is_far_negative(values.get("margin-left"))
+        or _is_far_negative(values.get("margin-top"))
     )
 
 
@@ -126,10 +129,9 @@ def _is_offset_away(values: dict[str, str]) -> bool:
     return any(not -_OFF_PAGE < offset < _FAR_OFF_PAGE for offset in offsets)
 
 
-def _is_pushed_away(values: dict[str, str]) -> bool:
+def _is_far_negative(length: str | None) -> bool:
     # A column is pulled into place by a margin of -100%.
-    pushes = (values.get(name, "") for name in ("text-indent", "margin-left", "margin-top"))
-    return any((_pixels(push) or 0.0) <= -_OFF_PAGE and "%" not in push for push in pushes)
+    return (_pixels(length) or 0.0) <= -_OFF_PAGE and "%" not in (length or "")
 
 
 def _is_clipped(values: dict[str, str], size: str, overflow: str, sides: tuple[str, str]) -> bool:
@@ -185,4 +187,4 @@ def might_hide(declaration: Declaration) -> bool:
         return value not in ("static", "none")
     look = look_of(computed([declaration]) | {"position": "absolute"}, "block")
     small = look.font_factor < 1 or (look.font_size is not None and look.font_size <= 1)
-    return bool(look.removed or look.invisible or look.transparent or small)
+    return bool(look.removed or look.invisible or look.transparent or look.first_line_away or small)

@@ -129,7 +129,11 @@ class _Walk:
                         key += (attr("size"), attr("color"), attr("href") is None)
                     if (found := known.get(key)) is None:
                         look = self._look(node, tag)
-                        found = known[key] = (state.under(look), look.block)
+                        found = (state.under(look), look.block)
+                        if not look.first_line_away:
+                            known[key] = found
+                        elif node.find() is None:  # With no tags inside, it has no other line.
+                            found = (state.under(Look(removed=True)), look.block)
                     inner, block = found
                     anchor = self._note(node, tag, inner) if tag in _NOTABLE else None
                     if tag in _NOT_TEXT:
@@ -214,7 +218,7 @@ class _Walk:
     def _close_anchor(self, href: str, start: int, state: _Inherited) -> None:
         pieces = self.shown[start : start + _MAX_LINK_TEXT]
         text = " ".join("".join(pieces)[: 20 * _MAX_LINK_TEXT].replace(_BREAK, " ").split())
-        unseen = state.removed or not (text or "" in pieces)
+        unseen = state.removed or not (text or "" in pieces or _BREAK in pieces)
         self.page.targets.append(Target(href, text[:_MAX_LINK_TEXT], unseen))
 
     def _finish(self) -> Page:

@@ -1,0 +1,198 @@
+"""What the classifier knows about a message, and the 32-bit numbers that stand for it.
+
+A site's training holds these numbers and cannot be redone, since no mail is kept. So features may
+be added, but a name, once given, keeps its meaning and its hash.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
+
+from mailweir import data
+from mailweir.message import Message
+from mailweir.message.hosts import is_ip, listed, registered_domain
+from mailweir.message.links import shown_host
+from mailweir.text.normalise import clean
+from mailweir.text.words import split_words
+
+VERSION = 1
+
+NUMBER = "#"  # Stands for every word of digits: dates and counts say when, not what.
+_MAX_DOMAINS = 20
+_MIN_HIDDEN = 300  # Characters; a preview line is shorter.
+_MIN_COMPARED = 20  # Distinct words in the plain part, for it to tell a story of its own.
+_LETTERS = re.compile(r"[^\W\d_]{2,}")
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+_HALF = np.uint64(32)
+
+
+@dataclass(frozen=True, slots=True)
+class Features:
+    words: list[str]  # In order: each is a feature, and so is each adjacent pair.
+    facts: list[str]  # Every other feature, by name.
+
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(map(self.name, range(self._count))))
+
+    def name(self, index: int) -> str:
+        """Return the feature at an index of `hashes`."""
+        words = self.words
+        if index < len(self.facts):
+            return self.facts[index]
+        index -= len(self.facts)
+        if index < len(words):
+            return words[index]
+        return " ".join(words[index - len(words) : index - len(words) + 2])
+
+    def hashes(self) -> NDArray[np.uint64]:
+        """Return a hash for every occurrence of a feature, in the order that `name` counts."""
+        if not self._count:
+            return np.empty(0, np.uint64)
+        names = "\n".join(self.facts + self.words).encode().split(b"\n")
+        single = np.fromiter(map(xxh3_64_intdigest, names), np.uint64, len(names))
+        words = single[len(self.facts) :]
+        return np.concatenate((single, words[:-1] * _MIX + words[1:]))
+
+    @property
+    def _count(self) -> int:
+        return len(self.facts) + max(2 * len(self.words) - 1, 0)
+
+
+def language_key(message: Message) -> str:
+    return message.language or "und"
+
+
+def keys_of(
+    hashes: NDArray[np.uint64], language: str
+) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
+    """Return the distinct 32-bit keys in order, and for each its first index in `hashes`.
+
+    The language salts the key. Each language thus has counts of its own, and no feature can
+    stand in for the language itself.
+    """
+    salted = (hashes ^ np.uint64(xxh3_64_intdigest(language.encode()))) * _MIX
+    # With its index in the lower half, one plain sort orders both.
+    packed = salted >> _HALF << _HALF | np.arange(len(hashes), dtype=np.uint64)
+    packed.sort()
+    keys = (packed >> _HALF).astype(np.uint32)
+    first = np.ones(len(keys), np.bool_)
+    np.not_equal(keys[1:], keys[:-1], out=first[1:])
+    return keys[first], packed[first].astype(np.uint32)
+
+
+def features_of(message: Message) -> Features:
+    facts = [f"s:{word}" for word in message.subject_words if not word.isdigit()]
+    facts += [f"pat:{kind}" for kind in sorted(message.patterns)]
+    for family in (_disguise, _links, _sender, _html, _attachments, _headers):
+        facts += family(message)
+    return Features([NUMBER if word.isdigit() else word for word in message.words], facts)
+
+
+def _disguise(message: Message) -> Iterator[str]:
+    body, subject = message.disguise, message.subject_disguise
+    if body.invisible + subject.invisible:
+        yield "obf:invisible"
+    if body.leet + subject.leet:
+        yield "obf:leet"
+    if body.mixed + subject.mixed:
+        yield "obf:mixed"
+
+
+def _links(message: Message) -> Iterator[str]:
+    hosts = list(dict.fromkeys(link.host for link in message.links))
+    names = [host for host in hosts if not is_ip(host)]
+    if len(names) < len(hosts):
+        yield "url:ip"
+    if any("xn--" in host for host in names):
+        yield "url:punycode"
+    if any(listed(host, data.entries("shorteners.txt")) for host in names):
+        yield "url:shortener"
+    for domain in list(dict.fromkeys(map(registered_domain, names)))[:_MAX_DOMAINS]:
+        yield f"url:domain:{domain}"
+        yield f"url:tld:{domain.rpartition('.')[2]}"
+    for link in message.links:
+        shown = "." in link.text and shown_host(link.text)
+        if shown and registered_domain(shown) != registered_domain(link.host):
+            yield "url:deceptive"
+            break
+
+
+def _sender(message: Message) -> Iterator[str]:
+    if (sender := message.sender) is None:
+        return
+    yield from (f"fn:{word}" for word in _name_words(sender.name))
+    domain = registered_domain(sender.host)
+    free_mail = data.entries("free_mail.txt")
+    if domain:
+        yield f"from:domain:{domain}"
+    if domain in free_mail:
+        yield "from:freemail"
+    reply_to = message.reply_to
+    if reply_to and reply_to.host and (other := registered_domain(reply_to.host)) != domain:
+        yield "replyto:other_domain"
+        if other in free_mail:
+            yield "replyto:freemail"
+
+
+def _name_words(name: str) -> list[str]:
+    return [word for word in split_words(clean(name[:200])[0]) if not word.isdigit()][:10]
+
+
+def _html(message: Message) -> Iterator[str]:
+    if (markup := message.markup) is None:
+        return
+    if not message.plain_text.strip():
+        yield "html:only"
+    if len(message.hidden_text) >= _MIN_HIDDEN or markup.split_words:
+        yield "html:hidden_text"
+    if markup.forms:
+        yield "html:form"
+    if markup.tracking_pixels:
+        yield "html:tracking_pixel"
+    if plain_part_differs(message):
+        yield "html:text_mismatch"
+
+
+def plain_part_differs(message: Message) -> bool:
+    """Tell whether the plain part is a text of its own, and not the HTML part's words again."""
+    sample = message.unshown_plain_text[:3_000].lower().split()
+    plain = {word for word in sample if word.isalpha()}
+    if len(plain) < _MIN_COMPARED:
+        return False
+    shown = set(message.words[: message.markup.shown_words if message.markup else None])
+    if 4 * len(plain & shown) >= len(plain):
+        return False
+    # Scripts that are written without spaces need the real word rules.
+    plain = set(split_words(clean(" ".join(plain))[0]))
+    return 4 * len(plain & shown) < len(plain)
+
+
+def _attachments(message: Message) -> Iterator[str]:
+    files = [each for each in message.attachments if not each.inline]
+    if files:
+        yield f"att:count:{min(len(files), 4)}"
+    for each in files[:_MAX_DOMAINS]:
+        yield f"att:type:{each.type}"
+        if each.extension.isalnum() and len(each.extension) <= 8:
+            yield f"att:ext:{each.extension}"
+
+
+def _headers(message: Message) -> Iterator[str]:
+    headers = message.headers
+    for name in ("list-unsubscribe", "list-id", "in-reply-to"):
+        if name in headers:
+            yield f"hdr:{name.replace('-', '_')}"
+    if (
+        headers.raw("x-priority")[:1] in (b"1", b"2")
+        or b"high" in headers.raw("importance").lower()
+    ):
+        yield "hdr:priority:high"
+    mailer = headers.raw("x-mailer") or headers.raw("user-agent")
+    if words := _LETTERS.findall(mailer[:100].decode("latin-1").lower()):
+        yield f"hdr:mailer:{'_'.join(words[:2])}"
+    if hops := sum(name == b"received" for name, _ in headers.fields):
+        yield f"hdr:hops:{min(hops, 8)}"

@@ -1,0 +1,79 @@
+"""From counts to a probability: Robinson's estimate, Fisher's method and the linear model."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mailweir.classifier.counts import HAM, SPAM
+
+STRONGEST = 150
+_PRIOR_STRENGTH = 1.0  # Robinson's s: how many sightings the neutral 0.5 is worth.
+_MIN_WEIGHT = math.log(0.6 / 0.4)  # Fisher's method treats many weak clues as a strong one.
+AT_99, AT_999, MAX_LOG_ODDS = math.log(99), math.log(999), math.log(9_999)
+_LOG_FACTORIALS = np.array([math.lgamma(i + 1) for i in range(STRONGEST)])
+_STEPS = np.arange(STRONGEST)
+
+
+class Calibration(NamedTuple):
+    """Turns the two judges' log-odds into one."""
+
+    linear: float = 0.0
+    fisher: float = 0.0
+    offset: float = 0.0
+    # The highest linear score of any ham in the trials. A straight line fitted to the many middling
+    # messages undersells what lies beyond it, so there the score counts in full.
+    ham_ceiling: float = 1e9
+
+    def log_odds(self, linear: float, fisher: float) -> float:
+        beyond = max(0.0, linear - self.ham_ceiling)
+        return self.linear * linear + self.fisher * fisher + self.offset + beyond
+
+
+def weights(rows: NDArray[np.float64], ham: float, spam: float) -> NDArray[np.float64]:
+    """Return the log-odds of Robinson's probability for each row of counts.
+
+    The larger class is scaled down to the smaller. Otherwise a word would look like spam merely
+    because more spam than ham had been seen, and with it more rare words.
+    """
+    smaller = min(ham, spam)
+    in_spam = rows[:, SPAM] * (smaller / spam) + _PRIOR_STRENGTH / 2
+    in_ham = rows[:, HAM] * (smaller / ham) + _PRIOR_STRENGTH / 2
+    result: NDArray[np.float64] = np.log(in_spam / in_ham)
+    return result
+
+
+def linear_score(weights: NDArray[np.float64]) -> float:
+    """The weights' dot product with the message as a vector of length one.
+
+    Every feature has a say, where Fisher's method hears only the strongest. The weights come from
+    totals alone, so the order of learning does not matter and forgetting is exact.
+    """
+    return float(weights.sum()) / math.sqrt(len(weights) + 1)
+
+
+def fisher_log_odds(weights: NDArray[np.float64]) -> float:
+    """Combine the strongest clues by two chi-squared tests, one for each class."""
+    strengths = np.abs(weights)
+    clues = weights[strengths >= _MIN_WEIGHT]
+    if len(clues) > STRONGEST:
+        clues = weights[strengths.argpartition(-STRONGEST)[-STRONGEST:]]
+    if not len(clues):
+        return 0.0
+    against_ham = float(np.log1p(np.exp(clues)).sum())  # The sum of -ln(1 - p).
+    against_spam = against_ham - float(clues.sum())  # The sum of -ln(p).
+    spam = 1 - _chi_squared_tail(against_ham, len(clues))
+    ham = 1 - _chi_squared_tail(against_spam, len(clues))
+    probability = min(max((1 + spam - ham) / 2, 1e-9), 1 - 1e-9)
+    return clamped(math.log(probability / (1 - probability)))
+
+
+def _chi_squared_tail(half: float, clues: int) -> float:
+    """P(X >= 2 * half) with 2 * clues degrees of freedom: a Poisson sum, taken in logarithms."""
+    terms = _STEPS[:clues] * math.log(half) - _LOG_FACTORIALS[:clues] - half
+    return min(float(np.exp(terms).sum()), 1.0)
+
+
+def clamped(log_odds: float) -> float:
+    return min(max(log_odds, -MAX_LOG_ODDS), MAX_LOG_ODDS)

@@ -1,0 +1,55 @@
+"""Turn the corpus into features, less those that only tell who collected a message."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mailweir.classifier.features import Features, features_of, keys_of, language_key
+from mailweir.message import read_message
+from training.corpus import Source
+
+# What each kind of source can teach. Bare texts have lost their headers, links and markup, and
+# wrapped sets have made-up ones.
+_TEXT_FACTS = ("s:", "pat:")
+# Hops belong to the receiving side, and several collectors stripped them.
+_NEVER = ("hdr:hops:",)
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    source: str
+    spam: bool
+    language: str
+    text_keys: NDArray[np.uint32]
+    build_keys: NDArray[np.uint32] | None  # Links, sender, markup, headers: only from raw mail.
+    weight: float  # Near copies share a weight of one.
+
+    @property
+    def keys(self) -> NDArray[np.uint32]:
+        if self.build_keys is None:
+            return self.text_keys
+        return np.union1d(self.text_keys, self.build_keys)
+
+
+def examples_of(source: Source, seed: int) -> list[Example]:
+    multipliers = np.random.default_rng(seed).integers(2**63, size=(2, 1), dtype=np.uint64) * 2 + 1
+    rows, campaigns = [], []
+    for number, sample in enumerate(source.samples()):
+        message = read_message(sample.raw)
+        features, language = features_of(message), language_key(message)
+        text = Features(features.words, [f for f in features.facts if f.startswith(_TEXT_FACTS)])
+        build = Features([], [f for f in features.facts if not f.startswith(_TEXT_FACTS + _NEVER)])
+        hashes = text.hashes()
+        build_keys = keys_of(build.hashes(), language)[0] if source.kind == "raw" else None
+        rows.append((sample.spam, language, keys_of(hashes, language)[0], build_keys))
+        # MinHash of the word pairs: copies of one letter mostly agree on both minima.
+        pairs = hashes[len(text.facts) + len(text.words) :]
+        minima = (multipliers * pairs).min(axis=1).tolist() if len(pairs) else [number]
+        campaigns.append((sample.spam, *minima))
+    copies = Counter(campaigns)
+    return [
+        Example(source.name, *row, weight=1 / copies[campaign])
+        for row, campaign in zip(rows, campaigns, strict=True)
+    ]
