@@ -11,8 +11,11 @@ from typing import Any
 import msgspec
 import platformdirs
 
-from mailweir.checks import gtube, padding
+from mailweir.checks import attachments, clamav, classifier, gtube, padding
+from mailweir.checks.attachments import AttachmentSettings
 from mailweir.checks.base import Check, Settings
+from mailweir.checks.clamav import ClamavSettings
+from mailweir.checks.classifier import ClassifierSettings
 from mailweir.errors import ConfigError
 
 
@@ -24,6 +27,9 @@ class Thresholds(Settings, frozen=True):
 class Config(Settings, frozen=True):
     state: str | None = None
     thresholds: Thresholds = Thresholds()
+    classifier: ClassifierSettings = ClassifierSettings()
+    attachments: AttachmentSettings = AttachmentSettings()
+    clamav: ClamavSettings = ClamavSettings()
     checks: dict[str, bool] = msgspec.field(default_factory=dict)
     points: dict[str, float] = msgspec.field(default_factory=dict)
 
@@ -37,6 +43,9 @@ class Config(Settings, frozen=True):
         return [
             gtube.CHECK,
             padding.CHECK,
+            classifier.build(self.classifier, self.state_folder),
+            attachments.CHECK,
+            clamav.build(self.clamav),
         ]
 
     def is_on(self, check: Check) -> bool:

@@ -1,5 +1,7 @@
 """Faults that a user can put right. Each message names the place, the cause and the fix."""
 
+from mailweir.result import printable
+
 
 class MailweirError(Exception):
     """Shown as one line, without a traceback."""
@@ -11,3 +13,9 @@ class ConfigError(MailweirError):
 
 class ModelError(MailweirError):
     """A model file cannot be read or written."""
+
+
+def describe(error: Exception) -> str:
+    """Say in one line why something failed."""
+    reason = str(error) if isinstance(error, MailweirError) else f"{type(error).__name__}: {error}"
+    return printable(reason[:400])

@@ -11,9 +11,9 @@ from functools import cache
 from typing import Any
 
 from mailweir.config import Config, load_config, parse_config
-from mailweir.errors import MailweirError
+from mailweir.errors import describe
 from mailweir.message import Message, read_message
-from mailweir.result import Action, Estimate, Group, Hit, Result, Skipped, printable
+from mailweir.result import Action, Estimate, Group, Hit, Result, Skipped
 from mailweir.session import Session
 
 _NO_SESSION = Session()
@@ -37,10 +37,28 @@ class Scanner:
         if not isinstance(raw, bytes | bytearray | memoryview):
             raise TypeError(f"scan takes the message as bytes, not {type(raw).__name__}")
         try:
-            message = read_message(bytes(raw))
+            message, unread = self._read(bytes(raw))
         except Exception as error:
             return Result(0.0, "accept", None, None, (), (Skipped("reading", describe(error)),))
-        return self.judge(message, session or _NO_SESSION)
+        result = self.judge(message, session or _NO_SESSION)
+        return replace(result, skipped=(*unread, *result.skipped)) if unread else result
+
+    def read(self, raw: bytes) -> Message:
+        """Return the message as the checks see it, with the links of its PDFs and QR codes."""
+        return self._read(raw)[0]
+
+    def _read(self, raw: bytes) -> tuple[Message, list[Skipped]]:
+        message = read_message(raw)
+        if not message.attachments:
+            return message, []
+        settings = self.config.attachments
+        try:
+            from mailweir.files.links import with_file_links
+
+            message, unread = with_file_links(message, settings.qr, settings.pdf_links)
+        except Exception as error:
+            unread = [describe(error)]
+        return message, [Skipped("file_links", reason) for reason in unread]
 
     def judge(self, message: Message, session: Session = _NO_SESSION) -> Result:
         hits: list[Hit] = []
@@ -96,12 +114,6 @@ def _is_for_role(message: Message, session: Session) -> bool:
     recipients = session.rcpt or message.headers.raw("to").decode("latin-1").split(",")
     mailboxes = (each.rpartition("<")[2].partition("@")[0].strip(' >"') for each in recipients)
     return any(mailbox.partition("+")[0].lower() in _ROLE_MAILBOXES for mailbox in mailboxes)
-
-
-def describe(error: Exception) -> str:
-    """Say in one line why something failed."""
-    reason = str(error) if isinstance(error, MailweirError) else f"{type(error).__name__}: {error}"
-    return printable(reason[:400])
 
 
 @cache

@@ -1,0 +1,42 @@
+import click
+import msgspec
+
+from mailweir.cli import options
+from mailweir.cli.output import print_json
+from mailweir.config import config_path, load_config
+from mailweir.result import printable
+
+
+@click.command("config")
+@options.as_json
+@options.config
+def command(as_json: bool, config: str | None) -> None:
+    """Check the settings, and show them with every default filled in.
+
+    The output is itself a settings file. Bad settings give exit status 2.
+
+    \b
+    Example:
+      mailweir config --config /etc/mailweir.toml
+    """
+    settings = load_config(config)
+    complete = msgspec.structs.replace(
+        settings,
+        state=str(settings.state_folder.absolute()),
+        checks={check.name: settings.is_on(check) for check in settings.all_checks()},
+    )
+    if as_json:
+        print_json(msgspec.to_builtins(complete))
+        return
+    path = config_path(config)
+    print(
+        f"# From {printable(str(path))}" if path else "# No settings file: these are the defaults."
+    )
+    print(msgspec.toml.encode(_without_unset(msgspec.to_builtins(complete))).decode(), end="")
+
+
+def _without_unset(value: object) -> object:
+    """TOML has no null."""
+    if isinstance(value, dict):
+        return {key: _without_unset(each) for key, each in value.items() if each is not None}
+    return list(map(_without_unset, value)) if isinstance(value, list | tuple) else value

@@ -1,0 +1,92 @@
+import sys
+
+import click
+
+from mailweir.cli import EXIT_ERROR, options
+from mailweir.cli.batch import Batch, scan_all
+from mailweir.cli.output import counted, print_json
+from mailweir.config import load_config
+from mailweir.errors import MailweirError
+from mailweir.evaluation import Tally
+from mailweir.result import printable
+from mailweir.session import Session
+
+_LISTED = 20  # Mistakes of each kind. JSON has them all.
+
+
+class _LabelledPaths(click.Command):
+    """Lets --ham and --spam take many paths, as a shell pattern gives them."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        spelled_out: list[str] = []
+        label = None
+        for arg in args:
+            if arg.startswith("-") and arg != "-":
+                label = arg if arg in ("--ham", "--spam") else None
+            elif label and spelled_out[-1] != label:
+                spelled_out.append(label)
+            spelled_out.append(arg)
+        return super().parse_args(ctx, spelled_out)
+
+
+@click.command("eval", cls=_LabelledPaths)
+@click.option("--ham", multiple=True, metavar="PATH...", help="Legitimate mail.")
+@click.option("--spam", multiple=True, metavar="PATH...", help="Spam.")
+@options.as_json
+@options.jobs
+@options.config
+def command(
+    ham: tuple[str, ...], spam: tuple[str, ...], as_json: bool, jobs: int, config: str | None
+) -> None:
+    """Measure on labelled mail. Nothing is learned.
+
+    Use mail that the site's model has not been taught, or the figures will flatter it.
+
+    \b
+    Example:
+      mailweir eval --ham ~/Maildir --spam ~/Maildir/.Junk
+    """
+    if not ham and not spam:
+        raise click.UsageError("give --ham PATH..., --spam PATH... or both")
+    settings = load_config(config)
+    batch = Batch()
+    tallies = {"ham": Tally(), "spam": Tally()}
+    mistakes: dict[str, list[tuple[float, str]]] = {"ham": [], "spam": []}
+    for label, paths in (("ham", ham), ("spam", spam)):
+        mail = batch.mail(paths, subfolders=False)
+        for source, result in scan_all(mail, settings, Session(), jobs):
+            tallies[label].add(result)
+            if result.spam != (label == "spam"):
+                mistakes[label].append((result.score, source))
+        mistakes[label].sort(reverse=label == "ham")
+    if not any(tally.messages for tally in tallies.values()):
+        raise MailweirError("there are no messages to measure")
+    if as_json:
+        wrong = {label: [source for _, source in found] for label, found in mistakes.items()}
+        print_json({name: t.to_dict() | {"mistakes": wrong[name]} for name, t in tallies.items()})
+    else:
+        _show(tallies["ham"], tallies["spam"])
+        _show_mistakes("Ham flagged", mistakes["ham"])
+        _show_mistakes("Spam missed", mistakes["spam"])
+    sys.exit(EXIT_ERROR if batch.failed else 0)
+
+
+def _show(ham: Tally, spam: Tally) -> None:
+    for title, tally in (("Ham flagged", ham), ("Spam caught", spam)):
+        if tally.messages:
+            print(f"{title}: {tally.summary()}; {tally.rejected:,} rejected")
+    for check, count in sorted((ham.skipped + spam.skipped).items()):
+        print(f"Skipped, wholly or in part: {check} on {counted(count, 'message')}")
+    print(f"\n{'Symbol':28}{'of ham':>18}{'of spam':>18}")
+    for name in sorted(ham.symbols | spam.symbols):
+        cells = (f"{t.symbols[name]:,} {t.share(t.symbols[name]):7.2%}" for t in (ham, spam))
+        print(f"{name:28}" + "".join(f"{cell:>18}" for cell in cells))
+
+
+def _show_mistakes(title: str, mistakes: list[tuple[float, str]]) -> None:
+    if mistakes:
+        print(f"\n{title}, worst first:")
+    for score, source in mistakes[:_LISTED]:
+        print(f"{score:8.2f}  {printable(source)}")
+    if len(mistakes) > _LISTED:
+        print(f"{'':10}and {len(mistakes) - _LISTED:,} more; --json lists them all")

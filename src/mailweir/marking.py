@@ -1,0 +1,61 @@
+"""Write a result into a message's header, and take out the fields that would forge one."""
+
+import re
+
+from mailweir.result import Result
+
+# A sender's own copy of any of these could steer a Sieve or procmail rule.
+_FORGEABLE = re.compile(
+    rb"^X-Spam(?:-Flag|-Score|-Status|-Level|-Action)?[ \t]*+:[^\n]*+(?:\n[ \t][^\n]*+)*+\n?",
+    re.I | re.M,
+)
+# Ours go on top, below what must stay first: an mbox separator, or a stray folded line that would
+# otherwise continue our last field.
+_TOP = re.compile(rb"(?:\xef\xbb\xbf)?(?:From [^:\n][^\n]*+\n)?(?:[ \t][^\n]*+\n)*+")
+_BLANK_LINE = re.compile(rb"^\r?\n", re.M)
+_WIDTH = 78  # RFC 5322 section 2.1.1.
+_MOST_STARS = 50
+
+Field = tuple[str, str]
+
+
+def result_fields(result: Result, required: float) -> list[Field]:
+    """Return the fields in SpamAssassin's form, which existing rules expect. All are ASCII."""
+    tests = ",".join(hit.name for hit in result.hits) or "none"
+    status = f"{'Yes' if result.spam else 'No'}, score={result.score:.2f} required={required:.1f}"
+    status += f" tests={tests}"
+    if result.skipped:
+        status += f" skipped={','.join(dict.fromkeys(each.check for each in result.skipped))}"
+    # The flag is only on spam, because some rules test for its mere presence.
+    return [("X-Spam-Flag", "YES")] * result.spam + [
+        ("X-Spam-Score", f"{result.score:.2f}"),
+        ("X-Spam-Level", "*" * min(int(result.score), _MOST_STARS)),
+        ("X-Spam-Status", status),
+        ("X-Spam-Action", result.action),
+    ]
+
+
+NOT_SCANNED = [("X-Spam-Status", "No, not scanned"), ("X-Spam-Action", "accept")]
+
+
+def with_fields(raw: bytes, fields: list[Field]) -> bytes:
+    """Return the message with `fields` on top and forged ones gone. No other byte changes."""
+    top = _TOP.match(raw).end()  # type: ignore[union-attr]  # It matches the empty string.
+    rest = raw[top:]
+    blank = _BLANK_LINE.search(rest)
+    end = blank.start() if blank else len(rest)
+    first_line = rest[: rest.find(b"\n") + 1]
+    newline = "\r\n" if first_line.endswith(b"\r\n") else "\n"
+    added = "".join(line + newline for field in fields for line in _folded(*field))
+    return b"".join((raw[:top], added.encode("ascii"), _FORGEABLE.sub(b"", rest[:end]), rest[end:]))
+
+
+def _folded(name: str, value: str) -> list[str]:
+    lines = [f"{name}:"]
+    # A line may break before a blank or after a comma.
+    for piece in re.findall(r" ?[^ ,]+,?", f" {value}"):
+        if len(lines[-1]) + len(piece) > _WIDTH:
+            lines.append("\t" + piece.lstrip())
+        else:
+            lines[-1] += piece
+    return lines
