@@ -22,6 +22,9 @@ DOMAIN_LISTS = {
     "free_mail.txt": ("free_email_providers.txt", "Domains where anyone can get a mailbox."),
     "shorteners.txt": ("url_shorteners.txt", "Link shorteners."),
 }
+# Listed as free mail at the source, but these are the addresses of the firms themselves.
+NOT_FREE_MAIL = {"alibaba.com", "bt.com", "comcast.com", "facebook.com", "singpost.com"}
+NOT_FREE_MAIL |= {"strato.de", "telstra.com.au"}
 
 
 def write(name: str, heading: Iterable[str], rows: Iterable[str]) -> None:
@@ -64,6 +67,8 @@ def main() -> None:
     write("confusables.txt", heading, confusables())
     for name, (source, meaning) in DOMAIN_LISTS.items():
         domains = set((lists / source).read_text(encoding="utf-8").lower().split())
+        if name == "free_mail.txt":
+            domains -= NOT_FREE_MAIL
         write(name, (meaning, SUBLIME.format(source)), sorted(domains))
 
 

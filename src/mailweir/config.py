@@ -11,11 +11,24 @@ from typing import Any
 import msgspec
 import platformdirs
 
-from mailweir.checks import attachments, clamav, classifier, gtube, padding
+from mailweir.checks import (
+    attachments,
+    callback_scam,
+    clamav,
+    classifier,
+    display_name,
+    gtube,
+    link_text,
+    lookalike_domain,
+    padding,
+    prompt_injection,
+    sextortion,
+)
 from mailweir.checks.attachments import AttachmentSettings
 from mailweir.checks.base import Check, Settings
 from mailweir.checks.clamav import ClamavSettings
 from mailweir.checks.classifier import ClassifierSettings
+from mailweir.checks.site_brands import BrandSettings, table_with
 from mailweir.errors import ConfigError
 
 
@@ -30,6 +43,7 @@ class Config(Settings, frozen=True):
     classifier: ClassifierSettings = ClassifierSettings()
     attachments: AttachmentSettings = AttachmentSettings()
     clamav: ClamavSettings = ClamavSettings()
+    brands: tuple[BrandSettings, ...] = ()
     checks: dict[str, bool] = msgspec.field(default_factory=dict)
     points: dict[str, float] = msgspec.field(default_factory=dict)
 
@@ -40,9 +54,16 @@ class Config(Settings, frozen=True):
 
     def all_checks(self) -> list[Check]:
         """Return every check, on or off, in the order run. Building one loads nothing."""
+        brands = table_with(self.brands)
         return [
             gtube.CHECK,
             padding.CHECK,
+            lookalike_domain.build(brands),
+            link_text.build(brands),
+            display_name.build(brands),
+            sextortion.CHECK,
+            callback_scam.build(brands),
+            prompt_injection.CHECK,
             classifier.build(self.classifier, self.state_folder),
             attachments.CHECK,
             clamav.build(self.clamav),

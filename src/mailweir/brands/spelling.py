@@ -1,0 +1,56 @@
+"""Keys under which two spellings of a name meet: as they read, and as they look."""
+
+import re
+import unicodedata
+
+from mailweir.text.confusables import skeleton
+
+_ACCENTS = re.compile("[\u0300-\u036f]+")
+_NOT_LETTERS = re.compile(r"[\W_]+")
+# Letters in boxes and circles and small capitals, which NFKC leaves as they are.
+_STYLED = re.compile(
+    "[\u0262\u026a\u0274\u0280\u028f\u0299\u029c\u029f\u1d00-\u1d22\ua730\ua731\U0001f150-\U0001f189]"
+)
+# The skeleton of ASCII letters and digits, so that most mail never loads the whole table.
+_ASCII_SKELETON = str.maketrans({"m": "rn", "0": "o", "1": "l"})
+# These pass for Latin letters in running text, though Unicode files them elsewhere.
+_NEAR_LATIN = str.maketrans("ӏкмтнвпεκτηωχ", "lkmthbnektnwx")
+_LOOSE = str.maketrans("i345", "leas")
+
+
+def without_accents(text: str) -> str:
+    if text.isascii():
+        return text
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFD", text)))
+
+
+def unstyled(text: str) -> str:
+    return _STYLED.sub(_plain_letter, text)
+
+
+def _plain_letter(match: re.Match[str]) -> str:
+    letter = unicodedata.name(match[0], "").rpartition(" ")[2]
+    return letter if len(letter) == 1 else match[0]
+
+
+def plain(text: str) -> str:
+    """Return the letters and digits in lower case, without accents: `creditagricole`."""
+    return _NOT_LETTERS.sub("", without_accents(text).lower())
+
+
+def look(text: str) -> str:
+    """Return the confusables skeleton without accents: the same for `paypa1` and `pаypál`."""
+    if not text.isascii():
+        # Capitals first: Greek Ν looks like N, but its small form like v.
+        letters = (c.lower() if c.isascii() else skeleton(c) for c in _near_latin(text))
+        text = without_accents("".join(letters))
+    return text.lower().translate(_ASCII_SKELETON)
+
+
+def _near_latin(text: str) -> str:
+    return unstyled(without_accents(text)).translate(_NEAR_LATIN)
+
+
+def loose_look(text: str) -> str:
+    """Like `look`, but also the same for `netfl1x`, `NETFLlX` and `n3tflix`."""
+    return look(text).translate(_LOOSE).replace("vv", "w")

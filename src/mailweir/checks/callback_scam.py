@@ -1,0 +1,179 @@
+"""Call-back scams: a bill for something never ordered, and a number to ring to stop it.
+
+Some are typed into the note of a real invoice, so that PayPal or its like delivers them.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from mailweir.brands import BrandTable, claim
+from mailweir.brands.spelling import plain
+from mailweir.brands.table import is_free_mail
+from mailweir.checks.base import Check
+from mailweir.checks.wording import (
+    Phrases,
+    is_answer,
+    own_text,
+    reports_on_scams,
+    wording,
+    wording_of,
+)
+from mailweir.message import Message
+from mailweir.message.hosts import registered_domain
+from mailweir.result import Group, Hit, Symbol
+from mailweir.session import Session
+from mailweir.text.normalise import clean
+
+_GROUP = Group("callback", cap=5.0)
+INVOICE_SCAM = Symbol(
+    "INVOICE_SCAM",
+    5.0,
+    "An invoice sent through a payment service tells the reader to ring a number to dispute it.",
+    _GROUP,
+)
+CALLBACK_SCAM = Symbol(
+    "CALLBACK_SCAM",
+    4.0,
+    "A stranger reports a charge in a brand's name, and gives a number to ring to stop it.",
+    _GROUP,
+)
+CALLBACK_RECEIPT = Symbol(
+    "CALLBACK_RECEIPT",
+    2.5,
+    "A stranger sends a receipt for antivirus or coins, or in a brand's name, with a help line.",
+    _GROUP,
+)
+SYMBOLS = (INVOICE_SCAM, CALLBACK_SCAM, CALLBACK_RECEIPT)
+
+# The brands through which anyone can send a bill with a note of their own.
+_INVOICE_SERVICES = frozenset(
+    {"PayPal", "Venmo", "Cash App", "Square", "Stripe", "Intuit", "Xero", "Zoho", "DocuSign"}
+)
+_PAYPAL_NUMBERS = ("8882211161", "4029352050", "4029357733")
+_BAIT = frozenset(
+    "paypal norton lifelock nortonlifelock mcafee geek geeksquad webroot coinbase".split()
+)
+# Honest shops and people name these all the time, so they count only from a doubtful sender.
+_COMMON_BAIT = _BAIT | frozenset(
+    "amazon apple iphone microsoft ebay walmart bitcoin btc antivirus venmo zelle".split()
+)
+_PRODUCTS = Phrases("bitcoin, btc, crypto*, norton, mcafee, geek squad, lifelock, coinbase")
+_SIGNED_AS_BRAND = Phrases("paypal inc, paypal llc, paypal team, team paypal, paypal support")
+_DESK = Phrases(
+    """helpline, help line, hotline, helpdesk, help desk, toll free, support, assistance, call us,
+    contact us, reach us, customer care, customer service, billing team, billing department"""
+)
+_INVOICE = Phrases(
+    """invoice, money request, requested, request, estimate, rechnung, zahlungsanforderung, facture,
+    factura, fatura, fattura, factuur"""
+)
+_SELLER_NOTE = Phrases("seller note, note from, note to customer, message from, memo")
+_CHARGE = Phrases(
+    """charged, charge, debited, deducted, renewed, renewal, invoice, payment, purchase, receipt,
+    transaction, order, subscription, abgebucht, zahlung, débité, paiement, cobr*, pago, pagamento,
+    addebit*, afgeschreven"""
+)
+_RING = Phrases(
+    """call*, contact*, reach, dial, phone, telephone, helpline, help line, hotline, toll free,
+    helpdesk, help desk, support, assistance, customer care, customer service,
+    rufen, anrufen, appel*, llam*, ligue, chiam*, bel"""
+)
+_DENIAL = Phrases(
+    """did not make, didn't make, did not authori*, didn't authori*, did not place, didn't place,
+    did not order, didn't order, did not initiate, didn't initiate, did not request,
+    not authorized, not authorised, have not made, haven't made, have not placed, haven't placed,
+    wasn't you, was not you, not you, not made by you, not done by you, don't recogni*,
+    do not recogni*, unauthori*, fraud*, suspicious, nicht autorisiert, nicht von ihnen,
+    pas autorisé, pas à l'origine, no autoriz*, no reconoce, não reconhece, não autoriz*,
+    non riconosc*, non hai autorizzato, niet herkent"""
+)
+_UNDO = Phrases(
+    """cancel*, refund*, dispute, stop the, stop this, reverse, stornier*, annul*, rembours*,
+    reembols*, rimbors*"""
+)
+# Scams write 1-888 as I(888) and 0 as O, and part the groups with whatever a filter forgets.
+_PHONE = re.compile(r"\d(?<![\w/=#$€£.,]\d)(?:[ ()\[\]._~*–—−-]{0,4}+[\dOIl]){9,14}+(?![\w/:])")
+_LETTERS_AS_DIGITS = str.maketrans("OIl", "011")
+_PRICE = re.compile(r"\d[.,]\d\d(?![\d.])|USD")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d[.-]\d\d[.-]\d{4}")
+_BEFORE, _AFTER = 220, 100  # Characters around a number that say what it is for.
+_MAX_NUMBERS = 20
+
+
+def check(table: BrandTable, message: Message, session: Session) -> Iterator[Hit]:
+    sender = message.sender.host if message.sender else ""
+    if (brand := table.sender_brand(sender)) is None:
+        yield from _imitation(message, sender, table)
+    elif brand.name in _INVOICE_SERVICES:
+        yield from _through_service(message, brand.name)
+
+
+def _through_service(message: Message, service: str) -> Iterator[Hit]:
+    text = wording(message.words)
+    if not (_INVOICE.first_in(wording(message.subject_words)) or _SELLER_NOTE.first_in(text)):
+        return
+    for number, context in _numbers_to_ring(f"{message.subject}\n{message.text}"):
+        # An honest seller offers to cancel too, but not a charge for antivirus or coins.
+        undo = _UNDO.first_in(context) if _PRODUCTS.first_in(text) else None
+        if reason := _DENIAL.first_in(context) or undo:
+            yield INVOICE_SCAM.hit(f'a bill through {service} says to ring {number}: "{reason}"')
+            return
+
+
+def _imitation(message: Message, sender: str, table: BrandTable) -> Iterator[Hit]:
+    claimed = claim(message.sender.name, table) if message.sender else None
+    posing = claimed and claimed.whole and not claimed.brand.may_be_regional(sender)
+    doubtful = posing or is_free_mail(sender) or bool(table.operators(sender))
+    names = _COMMON_BAIT if doubtful else _BAIT
+    bait = names.intersection(message.words) | names.intersection(message.subject_words)
+    if not (bait or posing):
+        return
+    text = wording(message.subject_words + message.words)
+    if not doubtful and _names_itself(message, sender, text):
+        return
+    priced = "money" in message.patterns or _PRICE.search(message.text)
+    if not priced or not _CHARGE.first_in(text):
+        return
+    numbers = list(_numbers_to_ring(own_text(message.text, message)))
+    if not numbers or reports_on_scams(message):
+        return
+    name = claimed.brand.name if claimed and posing else min(bait)
+    # A person who sells things takes PayPal too, and can be rung to cancel.
+    as_brand = posing or _PRODUCTS.first_in(text) or _SIGNED_AS_BRAND.first_in(text)
+    for number, context in numbers:
+        if reason := _DENIAL.first_in(context) or (as_brand and _UNDO.first_in(context)):
+            yield CALLBACK_SCAM.hit(f'a charge that names {name}; ring {number}: "{reason}"')
+            return
+    desks = [number for number, context in numbers if _DESK.first_in(context)]
+    if as_brand and desks and _CHARGE.count_in(text) >= 3 and not is_answer(message):
+        yield CALLBACK_RECEIPT.hit(f"a receipt that names {name}, with a help line at {desks[0]}")
+
+
+def _names_itself(message: Message, sender: str, text: str) -> bool:
+    """Tell whether this is a bank or a shop writing in its own name, with PayPal as a detail."""
+    domain = registered_domain(sender)
+    if any(registered_domain(link.host) == domain for link in message.links):
+        return True
+    label = plain(domain.partition(".")[0])
+    name = message.sender.name if message.sender else ""
+    return len(label) > 2 and label in plain(name) + text.replace(" ", "")
+
+
+def _numbers_to_ring(text: str) -> Iterator[tuple[str, str]]:
+    """Yield each telephone number that the reader is asked to ring, and the words around it."""
+    text = clean(text)[0]
+    for count, match in enumerate(_PHONE.finditer(text)):
+        if count == _MAX_NUMBERS:
+            return
+        digits = "".join(filter(str.isdigit, match[0].translate(_LETTERS_AS_DIGITS)))
+        if _DATE.match(match[0]) or digits.endswith(_PAYPAL_NUMBERS):
+            continue
+        lead = wording_of(text[max(0, match.start() - _AFTER) : match.start()])
+        if _RING.first_in(lead):
+            around = text[max(0, match.start() - _BEFORE) : match.end() + _AFTER]
+            yield digits, wording_of(around)
+
+
+def build(table: BrandTable) -> Check:
+    return Check("callback_scam", SYMBOLS, partial(check, table))

@@ -1,0 +1,161 @@
+"""A sender's name that claims a brand, or shows an address, that the real address belies."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from mailweir.brands import Brand, BrandTable, Claim, claims
+from mailweir.brands.names import MAX_TEXT
+from mailweir.brands.spelling import plain
+from mailweir.brands.table import is_free_mail
+from mailweir.checks.base import Check
+from mailweir.message import Address, Message
+from mailweir.message.hosts import ascii_host, listed, registered_domain
+from mailweir.result import Group, Hit, Symbol
+from mailweir.session import Session
+from mailweir.text.normalise import clean
+
+# The table cannot know every domain that a brand sends from, so a name alone does not tag.
+_DISPLAY_NAME = Group("display_name", cap=4.5)
+NAME_BRAND = Symbol(
+    "NAME_BRAND", 3.0, "The sender's name is a brand's, and the address is not.", _DISPLAY_NAME
+)
+NAME_BRAND_DISGUISED = Symbol(
+    "NAME_BRAND_DISGUISED",
+    4.5,
+    "The sender's name spells a brand in styled, lookalike, spaced or invisible characters.",
+    _DISPLAY_NAME,
+)
+NAME_BRAND_FREE_MAIL = Symbol(
+    "NAME_BRAND_FREE_MAIL",
+    4.0,
+    "The sender's name is a brand's, and the address is one that anyone can get.",
+    _DISPLAY_NAME,
+)
+NAME_BRAND_DOUBTFUL = Symbol(
+    "NAME_BRAND_DOUBTFUL",
+    1.0,
+    "The sender's name holds a brand, and the address is not known to be that brand's.",
+    _DISPLAY_NAME,
+)
+NAME_OTHER_ADDRESS = Symbol(
+    "NAME_OTHER_ADDRESS",
+    2.0,
+    "The sender's name shows an address at another domain.",
+    _DISPLAY_NAME,
+)
+SYMBOLS = (
+    NAME_BRAND,
+    NAME_BRAND_DISGUISED,
+    NAME_BRAND_FREE_MAIL,
+    NAME_BRAND_DOUBTFUL,
+    NAME_OTHER_ADDRESS,
+)
+
+_VIA = re.compile(r"[\s(\[](?:via|über|through|vía|через)\s", re.I)
+_ADDRESS = re.compile(r"(?<=[\w.+-])@([\w-]{1,63}+(?:\.[\w-]{1,63}+)*\.[^\W\d_]{2,63}+)")
+# Alias services keep the sender's name and put their own address under it.
+_ALIAS_SERVICES = frozenset(
+    """
+    addy.io anonaddy.com anonaddy.me duck.com mozmail.com passmail.net privaterelay.appleid.com
+    relay.firefox.com simplelogin.co simplelogin.com
+    """.split()
+)
+# Mail providers keep these for themselves, on the same domain as their customers.
+_RESERVED_MAILBOXES = frozenset(
+    "abuse donotreply info mailerdaemon mailings noreply postmaster service support".split()
+)
+# A name with one of these speaks about the brand, not as it.
+_AT_ARMS_LENGTH = frozenset(
+    """
+    agency agent alumni authorised authorized certified club community consultant consulting dealer
+    developer developers digest distributor expert experts fan fans for forum franchise group
+    handler haendler list meetup parceiro partenaire partner partners repair reseller revenda
+    revendeur specialist training user users weekly
+    """.split()
+)
+
+
+def check(table: BrandTable, message: Message, session: Session) -> Iterator[Hit]:
+    sender = message.sender
+    if sender is None or not sender.name:
+        return
+    name, *relay = _VIA.split(sender.name, maxsplit=1)
+    found = claims(name, table)
+    if (not found and "@" not in name) or _is_passed_on(message, sender, bool(relay)):
+        return
+    if any(_is_own(each.brand, sender) for each in found):
+        return
+    origin = sender.host or "no valid address"
+    judged = [(s, each) for each in found if (s := _symbol(each, sender, bool(relay), table))]
+    if judged:
+        symbol, claim = max(judged, key=lambda pair: pair[0].points)
+        yield symbol.hit(f"name claims {claim.brand.name}, sent from {origin}")
+    if not relay and (shown := _other_host(name, sender, table)):
+        yield NAME_OTHER_ADDRESS.hit(f"name shows an address at {shown}, sent from {origin}")
+
+
+def _is_passed_on(message: Message, sender: Address, says_via: bool) -> bool:
+    """Tell whether a mailing list or an alias service put its own address in From."""
+    headers = message.headers
+    if says_via and ("list-id" in headers or "list-post" in headers):
+        return True
+    is_list = f"<mailto:{sender.address.lower()}>" in headers.text("list-post").lower()
+    # iCloud's aliases spell the first address out: news_at_shop_example_x1@icloud.com.
+    is_alias = sender.host == "icloud.com" and "_at_" in sender.address
+    return is_list or is_alias or listed(sender.host, _ALIAS_SERVICES) is not None
+
+
+def _is_own(brand: Brand, sender: Address) -> bool:
+    if brand.sends_from(sender.host) or brand.may_be_regional(sender.host):
+        return True
+    mailbox = plain(sender.address.rpartition("@")[0])
+    return sender.host in brand.domains and mailbox in _RESERVED_MAILBOXES
+
+
+def _symbol(claim: Claim, sender: Address, relayed: bool, table: BrandTable) -> Symbol | None:
+    if claim.disguised:
+        return NAME_BRAND_DISGUISED
+    operators = table.operators(sender.host)
+    open_to_all = is_free_mail(sender.host) or (
+        bool(operators) and not table.sender_brand(sender.host)
+    )
+    domain = "" if open_to_all else plain(registered_domain(sender.host))
+    bears_name = bool(domain) and _bears_name(registered_domain(sender.host), claim.brand)
+    if claim.whole and not relayed:
+        if open_to_all:
+            return NAME_BRAND_FREE_MAIL
+        # Brands send from domains like lidl-news.example, and through each other.
+        return NAME_BRAND_DOUBTFUL if bears_name or operators else NAME_BRAND
+    # A reseller gives its own name too, and that is the name in its domain.
+    names_itself = any(len(word) > 2 and word in domain for word in claim.other_words)
+    if bears_name or names_itself or not _AT_ARMS_LENGTH.isdisjoint(claim.other_words):
+        return None
+    # "Ana (Gmail)" says where she writes from, and one brand may name another.
+    is_explained = claim.brand in operators or (bool(operators) and not open_to_all)
+    return None if is_explained else NAME_BRAND_DOUBTFUL
+
+
+def _bears_name(domain: str, brand: Brand) -> bool:
+    # Regional branches go by initials: ca-normandie.fr is Crédit Agricole's.
+    initials = plain("".join(word[0] for word in brand.name.split()))
+    if len(initials) > 1 and domain.startswith(f"{initials}-"):
+        return True
+    return any(plain(name.text) in plain(domain) for name in brand.names)
+
+
+def _other_host(name: str, sender: Address, table: BrandTable) -> str | None:
+    if not sender.host:  # The name is all that the field holds.
+        return None
+    brand = table.sender_brand(sender.host)
+    for written in _ADDRESS.findall(clean(name[:MAX_TEXT])[0]):
+        host = ascii_host(written)
+        # Shops show help@shop.example and send from mail.shop.example.
+        same = registered_domain(host) == registered_domain(sender.host)
+        if host and not same and not (brand and brand.runs(host)):
+            return host
+    return None
+
+
+def build(table: BrandTable) -> Check:
+    return Check("display_name", SYMBOLS, partial(check, table))

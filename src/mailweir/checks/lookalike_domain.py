@@ -1,0 +1,95 @@
+"""Domains in the sender's address and in links that imitate a brand's."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from mailweir.brands import BrandTable, Likeness, Resemblance, resemblance
+from mailweir.checks.base import Check
+from mailweir.checks.wording import reports_on_scams
+from mailweir.message import Address, Link, Message
+from mailweir.message.hosts import ascii_host, registered_domain, unicode_host
+from mailweir.result import Group, Hit, Symbol
+from mailweir.session import Session
+
+# A brand's unlisted domains and its namesakes earn these too, so together they cannot tag.
+_NEAR_BRAND = Group("near_brand", cap=3.0)
+SYMBOLS = {
+    Likeness.LOOKALIKE: Symbol(
+        "LOOKALIKE_DOMAIN",
+        7.5,  # Phishing copies a brand's real words, so this must outweigh a verdict of ham.
+        "A link's or the sender's domain looks the same as a brand's, and is not.",
+    ),
+    Likeness.MIXED_SCRIPT: Symbol(
+        "MIXED_SCRIPT_DOMAIN", 3.0, "A word in a domain mixes alphabets.", _NEAR_BRAND
+    ),
+    Likeness.SUBDOMAIN: Symbol(
+        "BRAND_IN_SUBDOMAIN", 3.0, "A brand's domain stands before someone else's.", _NEAR_BRAND
+    ),
+    Likeness.TYPO: Symbol(
+        "BRAND_TYPO", 1.5, "A domain is one letter away from a brand's.", _NEAR_BRAND
+    ),
+    Likeness.JOINED: Symbol(
+        "BRAND_IN_DOMAIN", 0.75, "A host that is not a brand's holds its name.", _NEAR_BRAND
+    ),
+}
+_FINDINGS = {
+    Likeness.LOOKALIKE: "looks like {}",
+    Likeness.MIXED_SCRIPT: "mixes alphabets",
+    Likeness.SUBDOMAIN: "is not part of {}",
+    Likeness.TYPO: "is one letter away from {}",
+    Likeness.JOINED: "borrows the name of {}",
+}
+
+
+def check(table: BrandTable, message: Message, session: Session) -> Iterator[Hit]:
+    seen = set()
+    for place, host, found in _resemblances(message, table):
+        if found.likeness not in seen:
+            seen.add(found.likeness)
+            shown = f"{unicode_host(host)} ({host})" if "xn--" in host else host
+            finding = _FINDINGS[found.likeness].format(found.domain)
+            yield SYMBOLS[found.likeness].hit(f"{place} {shown} {finding}")
+
+
+def _resemblances(message: Message, table: BrandTable) -> Iterator[tuple[str, str, Resemblance]]:
+    for place, address in (("sender", message.sender), ("reply address", message.reply_to)):
+        if address and address.host and (found := _of_address(address, table)):
+            yield place, address.host, found
+    suspects = {
+        host: found
+        for host in {link.host for link in message.links}
+        if (found := resemblance(host, table))
+    }
+    if not suspects:
+        return
+    report = None
+    for link in message.links:
+        if link.host not in suspects:
+            continue
+        if _is_bare_name(link):
+            if report is None:
+                report = reports_on_scams(message)
+            # An article about lookalikes has to name some.
+            if report and (link.host in message.text or unicode_host(link.host) in message.text):
+                continue
+        yield "link to", link.host, suspects.pop(link.host)
+
+
+def _of_address(address: Address, table: BrandTable) -> Resemblance | None:
+    # A client shows the address as written, where a capital I passes for an l: paypaI.com.
+    written = address.address.rpartition("@")[2]
+    if "I" in written and not written.isupper() and not table.operators(address.host):
+        # Short names are initials, where a capital is honest: DHI.com is not DHL.
+        seen = ascii_host(written.replace("I", "l"))
+        brands = table.operators(seen)
+        if brands and len(registered_domain(seen).partition(".")[0]) > 4:
+            return Resemblance(Likeness.LOOKALIKE, brands[0], registered_domain(seen))
+    return resemblance(address.host, table)
+
+
+def _is_bare_name(link: Link) -> bool:
+    return not link.text and link.url == f"http://{link.host}/"
+
+
+def build(table: BrandTable) -> Check:
+    return Check("lookalike_domain", tuple(SYMBOLS.values()), partial(check, table))

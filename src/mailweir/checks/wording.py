@@ -1,0 +1,100 @@
+"""What the rules share: finding phrases, and telling a writer's words from those they quote."""
+
+import re
+
+from mailweir.message import Message
+from mailweir.text.normalise import clean
+from mailweir.text.words import split_words
+
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+_SPACE_IN_UNSPACED = re.compile(f" (?<=[{_UNSPACED}] )(?=[{_UNSPACED}])")
+_ANSWER = re.compile(
+    r"\s*+(?:\[[^\]]{1,40}+\]\s*+)?(?:re|fwd?|aw|wg|tr|rv|enc|sv|r|i|回复|转发)\s?[:：]", re.I
+)
+_EARLIER_MESSAGE = re.compile(
+    r"""^(?: -{2,}+\ ?[^\n-]{5,40}+-{2,}+ | Begin\ forwarded\ message:
+           | (?:From|Von|De|Van|Da|От|发件人|差出人)\ ?[:：].{0,200}@.{0,200}
+           | .{0,200}(?:wrote|writes|schrieb|a\ écrit|escribió|escreveu|ha\ scritto|schreef|写道)
+             [^\n:：]{0,80}+[:：]
+        )[ \t]*+$""",
+    re.X | re.M,
+)
+_QUOTATION = re.compile(
+    r"""^[ \t]*+>.*+ | ```[^`]{1,4000}+``` | `[^`\n]{1,300}+`
+      | "[^"]{1,600}+" | “[^“”]{1,600}+” | „[^„“”]{1,600}+[“”] | «[^«»]{1,600}+»
+      | 「[^「」]{1,600}+」 | ‘[^‘’]{1,300}+’ | '(?<!\w')[^'\n]{1,300}+'(?!\w)""",
+    re.X | re.M,
+)
+
+
+def wording(words: list[str]) -> str:
+    """Join normalised words into the form that `Phrases` searches."""
+    text = f" {' '.join(words)} "
+    return text if text.isascii() else _SPACE_IN_UNSPACED.sub("", text)
+
+
+def wording_of(text: str) -> str:
+    return wording(split_words(clean(text)[0]))
+
+
+class Phrases:
+    """Ways to say one thing, parted by commas. `hack*` also finds longer words."""
+
+    def __init__(self, listing: str) -> None:
+        phrases = (" ".join(phrase.split()) for phrase in listing.split(","))
+        self._needles = tuple(_needle(phrase) for phrase in phrases if phrase)
+
+    def first_in(self, text: str) -> str | None:
+        """Return the first of the phrases that a wording holds, as it is written there."""
+        for needle in self._needles:
+            if (start := text.find(needle)) >= 0:
+                end = start + len(needle)
+                return text[start : text.find(" ", end - 1) if needle[0] == " " else end].strip()
+        return None
+
+    def count_in(self, text: str) -> int:
+        return sum(needle in text for needle in self._needles)
+
+
+def _needle(phrase: str) -> str:
+    if "\u3040" <= phrase[-1] <= "\ud7af":  # Chinese, Japanese and Korean words run on.
+        return phrase
+    return f" {phrase[:-1]}" if phrase.endswith("*") else f" {phrase} "
+
+
+# No scam calls itself by these names.
+_NAMES_OF_SCAMS = Phrases(
+    """sextortion*, sextorsi*, sextorsão, prompt injection*, scammer*, fraudster*, typosquat*,
+    homograph*, homoglyph*, lookalike domain*, steps to reproduce, false negative*, erpressermail*,
+    betrugsmasche*, oplichters, escrocs, estafadores, golpistas, truffatori, мошенник*,
+    詐欺メール, 脅迫メール, 诈骗邮件, 勒索邮件, 提示词注入, プロンプトインジェクション"""
+)
+# A scam may use one of these ("this is no scam"), but seldom several.
+_WORDS_OF_REPORTS = Phrases(
+    """scam, scams, phishing, hoax, bluff, attacker*, researcher*, criminals, victims, extortion,
+    blackmail, jailbreak*, vulnerabilit*, bug, test case*, regression, for example, sample, article,
+    do not pay, don't pay, spammer*, betrug*, betrüger*, arnaque*, estafa*, golpe*, truffa*,
+    oplichting"""
+)
+
+
+def reports_on_scams(message: Message) -> bool:
+    """Tell whether a message reads as an article, a warning or a bug report."""
+    text = wording(message.subject_words + message.words)
+    return bool(_NAMES_OF_SCAMS.first_in(text)) or _WORDS_OF_REPORTS.count_in(text) >= 3
+
+
+def is_answer(message: Message) -> bool:
+    """Tell whether a message is a reply or a forward."""
+    return bool(_ANSWER.match(message.subject)) or "in-reply-to" in message.headers
+
+
+def own_text(text: str, message: Message) -> str:
+    """Return a text of the message without its quotations and any earlier message below it."""
+    earlier = _EARLIER_MESSAGE.search(text) if is_answer(message) else None
+    # An answer written between quoted lines is still the writer's own.
+    if earlier and not text[earlier.end() :].lstrip().startswith(">"):
+        text = text[: earlier.start()]
+    own = _QUOTATION.sub("\n", text)
+    # Quotation marks around all of a new message quote nobody.
+    return own if is_answer(message) or any(map(str.isalpha, own)) else text
