@@ -34,6 +34,7 @@ def found(sender, text, subject="Invoice 1042"):
         (STRANGER, RENEWAL + "Helpline: 808 555 0142.", "CALLBACK_RECEIPT"),
         (PAYPAL, INVOICE + "Thank you! To cancel a lesson, call 808-555-0142.", None),
         (PAYPAL, INVOICE + "Thanks. Report unauthorized use: call 1-888-221-1161.", None),
+        (PAYPAL, INVOICE + "Phone: 808-555-0142. If this seems fraudulent, do not pay.", None),
         ("a@norton.com", RENEWAL + DISPUTE, None),
         ("Millbrook Bank <a@millbrook.example>", f"A PayPal charge of $48. {DISPUTE}", None),
         (STRANGER, "My invoice is $80, by PayPal. To cancel a visit, call 808 555 0142.", None),

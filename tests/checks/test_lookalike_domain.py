@@ -69,6 +69,11 @@ def test_an_article_may_name_a_lookalike_but_not_link_to_one():
     assert "LOOKALIKE_DOMAIN" in found(mail(f"{article} Check https://paypa1.com/account"))
 
 
+def test_accents_on_a_real_address_are_a_slip_unless_linked():
+    assert list(found(mail("Tout est sur améli.fr depuis lundi."))) == ["BRAND_TYPO"]
+    assert list(found(linking("améli.fr"))) == ["LOOKALIKE_DOMAIN"]
+
+
 def test_a_site_adds_a_brand():
     brands = [{"name": "Millbrook Bank", "domains": ["millbrookbank.example"]}]
     raw = linking("rnillbrookbank.example")

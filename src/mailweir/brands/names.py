@@ -9,7 +9,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from mailweir import data
-from mailweir.brands.spelling import loose_look, plain, unstyled
+from mailweir.brands.spelling import loose_look, plain, unstyled, without_accents
 from mailweir.brands.table import Brand, BrandTable, Name, Rarity
 from mailweir.text.normalise import clean
 
@@ -61,11 +61,17 @@ class _Piece(NamedTuple):
 
 
 class _Index:
-    def __init__(self, table: BrandTable) -> None:
+    """Names by their look. Those in other scripts are half the cost, and most mail needs none."""
+
+    def __init__(self, table: BrandTable, all_scripts: bool) -> None:
         names = [(brand, name) for brand in table.brands for name in brand.names]
-        known = " ".join([*(name.text for _, name in names), *service_words()])
-        runs = sorted(set(_UNSPACED_RUN.findall(known)), key=lambda run: (-len(run), run))
-        self._known_runs = re.compile("|".join(runs))
+        self._known_runs = None
+        if all_scripts:
+            known = " ".join([*(name.text for _, name in names), *service_words()])
+            runs = sorted(set(_UNSPACED_RUN.findall(known)), key=lambda run: (-len(run), run))
+            self._known_runs = re.compile("|".join(runs))
+        else:
+            names = [(brand, name) for brand, name in names if plain(name.text).isascii()]
         self.by_look: dict[str, list[_Entry]] = {}
         for brand, name in names:
             self._enter(brand, name)
@@ -76,13 +82,13 @@ class _Index:
         breaks = frozenset(accumulate(len(piece.plain) for piece in pieces))
         entry = _Entry(brand, name.rarity, "".join(piece.plain for piece in pieces), breaks)
         # Outside ASCII, a capital and its small letter can have different skeletons.
-        spellings = [name.text] if name.text.isascii() else [name.text.upper(), name.text.lower()]
+        spellings = [] if entry.spelling.isascii() else [name.text.upper(), name.text.lower()]
         looks = {"".join(piece.look for piece in self.pieces(each)) for each in spellings}
         for key in looks | {"".join(piece.look for piece in pieces)}:
             self.by_look.setdefault(key, []).append(entry)
 
     def pieces(self, text: str) -> list[_Piece]:
-        if not text.isascii():
+        if self._known_runs and not text.isascii():
             text = self._known_runs.sub(r" \g<0> ", text)
         return [
             _Piece(plain(part), loose_look(part), part, position == 0)
@@ -117,7 +123,7 @@ def claims(text: str, table: BrandTable) -> tuple[Claim, ...]:
 
 @lru_cache(maxsize=4_096)
 def _claims(text: str, dressed_up: bool, table: BrandTable) -> tuple[Claim, ...]:
-    index = _index(table)
+    index = _index(table, not without_accents(text).isascii())
     pieces = index.pieces(unstyled(text))
     matches = list(_matches(pieces, index))
     if not matches:

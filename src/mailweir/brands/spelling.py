@@ -40,7 +40,7 @@ def plain(text: str) -> str:
 
 def look(text: str) -> str:
     """Return the confusables skeleton without accents: the same for `paypa1` and `pаypál`."""
-    if not text.isascii():
+    if not (text := without_accents(text)).isascii():
         # Capitals first: Greek Ν looks like N, but its small form like v.
         letters = (c.lower() if c.isascii() else skeleton(c) for c in _near_latin(text))
         text = without_accents("".join(letters))
@@ -48,7 +48,7 @@ def look(text: str) -> str:
 
 
 def _near_latin(text: str) -> str:
-    return unstyled(without_accents(text)).translate(_NEAR_LATIN)
+    return unstyled(text).translate(_NEAR_LATIN)
 
 
 def loose_look(text: str) -> str:

@@ -6,6 +6,7 @@ Some are typed into the note of a real invoice, so that PayPal or its like deliv
 import re
 from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple
 
 from mailweir.brands import BrandTable, claim
 from mailweir.brands.spelling import plain
@@ -58,7 +59,7 @@ _BAIT = frozenset(
 _COMMON_BAIT = _BAIT | frozenset(
     "amazon apple iphone microsoft ebay walmart bitcoin btc antivirus venmo zelle".split()
 )
-_PRODUCTS = Phrases("bitcoin, btc, crypto*, norton, mcafee, geek squad, lifelock, coinbase")
+_PRODUCTS = Phrases("bitcoin, btc, crypto, norton, mcafee, geek squad, lifelock, coinbase")
 _SIGNED_AS_BRAND = Phrases("paypal inc, paypal llc, paypal team, team paypal, paypal support")
 _DESK = Phrases(
     """helpline, help line, hotline, helpdesk, help desk, toll free, support, assistance, call us,
@@ -84,10 +85,13 @@ _DENIAL = Phrases(
     did not order, didn't order, did not initiate, didn't initiate, did not request,
     not authorized, not authorised, have not made, haven't made, have not placed, haven't placed,
     wasn't you, was not you, not you, not made by you, not done by you, don't recogni*,
-    do not recogni*, unauthori*, fraud*, suspicious, nicht autorisiert, nicht von ihnen,
+    do not recogni*, nicht autorisiert, nicht von ihnen,
     pas autorisé, pas à l'origine, no autoriz*, no reconoce, não reconhece, não autoriz*,
     non riconosc*, non hai autorizzato, niet herkent"""
 )
+# These count only before the number: an honest invoice ends with the seller's number, and then the
+# service's standing warning.
+_ALARM = Phrases("unauthori*, fraud*, suspicious")
 _UNDO = Phrases(
     """cancel*, refund*, dispute, stop the, stop this, reverse, stornier*, annul*, rembours*,
     reembols*, rimbors*"""
@@ -99,6 +103,12 @@ _PRICE = re.compile(r"\d[.,]\d\d(?![\d.])|USD")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d[.-]\d\d[.-]\d{4}")
 _BEFORE, _AFTER = 220, 100  # Characters around a number that say what it is for.
 _MAX_NUMBERS = 20
+
+
+class _Number(NamedTuple):
+    digits: str
+    context: str
+    denial: str | None  # The words near it that invite the reader to disown the charge.
 
 
 def check(table: BrandTable, message: Message, session: Session) -> Iterator[Hit]:
@@ -113,10 +123,10 @@ def _through_service(message: Message, service: str) -> Iterator[Hit]:
     text = wording(message.words)
     if not (_INVOICE.first_in(wording(message.subject_words)) or _SELLER_NOTE.first_in(text)):
         return
-    for number, context in _numbers_to_ring(f"{message.subject}\n{message.text}"):
+    for number, context, denial in _numbers_to_ring(f"{message.subject}\n{message.text}"):
         # An honest seller offers to cancel too, but not a charge for antivirus or coins.
         undo = _UNDO.first_in(context) if _PRODUCTS.first_in(text) else None
-        if reason := _DENIAL.first_in(context) or undo:
+        if reason := denial or undo:
             yield INVOICE_SCAM.hit(f'a bill through {service} says to ring {number}: "{reason}"')
             return
 
@@ -141,11 +151,11 @@ def _imitation(message: Message, sender: str, table: BrandTable) -> Iterator[Hit
     name = claimed.brand.name if claimed and posing else min(bait)
     # A person who sells things takes PayPal too, and can be rung to cancel.
     as_brand = posing or _PRODUCTS.first_in(text) or _SIGNED_AS_BRAND.first_in(text)
-    for number, context in numbers:
-        if reason := _DENIAL.first_in(context) or (as_brand and _UNDO.first_in(context)):
+    for number, context, denial in numbers:
+        if reason := denial or (as_brand and _UNDO.first_in(context)):
             yield CALLBACK_SCAM.hit(f'a charge that names {name}; ring {number}: "{reason}"')
             return
-    desks = [number for number, context in numbers if _DESK.first_in(context)]
+    desks = [number.digits for number in numbers if _DESK.first_in(number.context)]
     if as_brand and desks and _CHARGE.count_in(text) >= 3 and not is_answer(message):
         yield CALLBACK_RECEIPT.hit(f"a receipt that names {name}, with a help line at {desks[0]}")
 
@@ -160,7 +170,7 @@ def _names_itself(message: Message, sender: str, text: str) -> bool:
     return len(label) > 2 and label in plain(name) + text.replace(" ", "")
 
 
-def _numbers_to_ring(text: str) -> Iterator[tuple[str, str]]:
+def _numbers_to_ring(text: str) -> Iterator[_Number]:
     """Yield each telephone number that the reader is asked to ring, and the words around it."""
     text = clean(text)[0]
     for count, match in enumerate(_PHONE.finditer(text)):
@@ -171,8 +181,8 @@ def _numbers_to_ring(text: str) -> Iterator[tuple[str, str]]:
             continue
         lead = wording_of(text[max(0, match.start() - _AFTER) : match.start()])
         if _RING.first_in(lead):
-            around = text[max(0, match.start() - _BEFORE) : match.end() + _AFTER]
-            yield digits, wording_of(around)
+            context = wording_of(text[max(0, match.start() - _BEFORE) : match.end() + _AFTER])
+            yield _Number(digits, context, _DENIAL.first_in(context) or _ALARM.first_in(lead))
 
 
 def build(table: BrandTable) -> Check:

@@ -1,9 +1,11 @@
 """Domains in the sender's address and in links that imitate a brand's."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 
 from mailweir.brands import BrandTable, Likeness, Resemblance, resemblance
+from mailweir.brands.spelling import without_accents
 from mailweir.checks.base import Check
 from mailweir.checks.wording import reports_on_scams
 from mailweir.message import Address, Link, Message
@@ -39,6 +41,7 @@ _FINDINGS = {
     Likeness.TYPO: "is one letter away from {}",
     Likeness.JOINED: "borrows the name of {}",
 }
+_BARE_NAME = re.compile(r"(?<![\w./-])[\w-]++(?:\.[\w-]++)++")
 
 
 def check(table: BrandTable, message: Message, session: Session) -> Iterator[Hit]:
@@ -62,17 +65,19 @@ def _resemblances(message: Message, table: BrandTable) -> Iterator[tuple[str, st
     }
     if not suspects:
         return
-    report = None
-    for link in message.links:
-        if link.host not in suspects:
-            continue
-        if _is_bare_name(link):
-            if report is None:
-                report = reports_on_scams(message)
-            # An article about lookalikes has to name some.
-            if report and (link.host in message.text or unicode_host(link.host) in message.text):
+    links = [link for link in message.links if link.host in suspects]
+    written = _written_names(message) if any(map(_is_front_page, links)) else set()
+    # An article about lookalikes has to name some.
+    is_report = bool(written) and reports_on_scams(message)
+    for link in links:
+        found = suspects[link.host]
+        if _is_front_page(link) and unicode_host(link.host) in written:
+            if is_report:
                 continue
-        yield "link to", link.host, suspects.pop(link.host)
+            # People put their language's accents on a real address: améli.fr.
+            if table.operators(without_accents(unicode_host(link.host))):
+                found = found._replace(likeness=Likeness.TYPO)
+        yield "link to", link.host, found
 
 
 def _of_address(address: Address, table: BrandTable) -> Resemblance | None:
@@ -87,7 +92,12 @@ def _of_address(address: Address, table: BrandTable) -> Resemblance | None:
     return resemblance(address.host, table)
 
 
-def _is_bare_name(link: Link) -> bool:
+def _written_names(message: Message) -> set[str]:
+    """Return the hosts that the text names without a scheme."""
+    return {unicode_host(name) for name in _BARE_NAME.findall(message.text.lower())}
+
+
+def _is_front_page(link: Link) -> bool:
     return not link.text and link.url == f"http://{link.host}/"
 
 
