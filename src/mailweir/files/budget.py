@@ -1,0 +1,95 @@
+"""How much work one message's files may cause. Past a limit, what was seen so far stands."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from mailweir.errors import MailweirError
+from mailweir.message import Attachment
+from mailweir.message.limits import Limit
+from mailweir.result import printable
+
+_REST = "the rest was not examined"
+UNPACKED = Limit("unpacked bytes", 128 * 2**20, _REST)
+MEMBERS = Limit("files in archives", 20_000, _REST)
+PDF_TOKENS = Limit("PDF tokens", 500_000, _REST)
+PAGE_TAGS = Limit("HTML and XML tags", 200_000, _REST)
+PAGE_BYTES = Limit("bytes in attached pages", 32 * 2**20, _REST)
+PIXELS = Limit("pixels", 40_000_000, _REST)
+IMAGES = Limit("images", 60, _REST)
+# A picture that is tiled with the corner marks of QR codes is slow out of proportion to its size.
+QR_TIME = Limit("milliseconds of looking for QR codes", 2_000, _REST)
+_PER_MESSAGE = (UNPACKED, MEMBERS, PDF_TOKENS, PAGE_TAGS, PAGE_BYTES, PIXELS, IMAGES, QR_TIME)
+
+FILE_SIZE = Limit("bytes in one packed file", 32 * 2**20, "only its start was examined")
+DEPTH = Limit("files inside each other", 6, "deeper ones were not opened")
+
+_MAX_NOTES = 5
+_MAX_NAME = 60
+
+
+class UnreadableError(MailweirError):
+    """A file, or the rest of it, cannot be examined."""
+
+
+class Budget:
+    """What is left of the limits for one message, and notes on what went unread."""
+
+    def __init__(self) -> None:
+        self.unread: list[str] = []
+        self._reasons: set[str] = set()
+        self._left = {limit.name: limit.most for limit in _PER_MESSAGE}
+        self._reserved = dict.fromkeys(self._left, 0)
+        self._file = ""
+
+    def in_turn(self, files: Sequence[Attachment]) -> Iterator[Attachment]:
+        """Yield the files, keeping a share for those to come so that a bomb cannot starve them.
+
+        Small files go first, and pass on what they leave. Each may take half of what is left, or
+        less where many wait.
+        """
+        for done, file in enumerate(sorted(files, key=lambda file: len(file.data))):
+            waiting = len(files) - done - 1
+            parts = max(2, waiting // 4) if waiting else 1
+            self._reserved = {name: left - left // parts for name, left in self._left.items()}
+            self._file = short_name(file.name)
+            yield file
+
+    def available(self, limit: Limit) -> int:
+        return self._left[limit.name] - self._reserved[limit.name]
+
+    def spend(self, limit: Limit, amount: int = 1) -> None:
+        if amount > self.available(limit):
+            raise UnreadableError(self.over(limit))
+        self._left[limit.name] -= amount
+
+    def exhaust(self, limit: Limit, amount: int) -> None:
+        """Pay for work that is already done, with all that is available if it cost more."""
+        paid = min(amount, self.available(limit))
+        self.spend(limit, paid)
+        self.spend(limit, amount - paid)
+
+    @staticmethod
+    def over(limit: Limit) -> str:
+        return f"over its share of the message's {limit.most:,} {limit.name}: {limit.outcome}"
+
+    def note(self, reason: str) -> None:
+        if reason not in self._reasons and len(self.unread) < _MAX_NOTES:
+            self._reasons.add(reason)
+            self.unread.append(printable(f"{self._file}: {reason[:200]}"))
+
+    @contextmanager
+    def contained(self) -> Iterator[None]:
+        """Turn any failure into a note, so that one broken file cannot hide the next."""
+        try:
+            yield
+        except UnreadableError as error:
+            self.note(str(error))
+        except Exception as error:
+            self.note(f"damaged, or not readable ({type(error).__name__}: {error})")
+
+
+def short_name(name: str) -> str:
+    """Fit a file's name into a line. Its end says what it is, so the middle goes."""
+    name = " ".join(name.split()) or "a file without a name"
+    half = _MAX_NAME // 2
+    return name if len(name) <= _MAX_NAME else f"{name[:half]}...{name[-half:]}"

@@ -1,0 +1,133 @@
+"""Tell a file's kind from its bytes. Most kinds show in the first `HEAD` of them."""
+
+import re
+from enum import Enum
+
+HEAD = 2_048
+
+
+class Kind(Enum):
+    WINDOWS_PROGRAM = "a Windows program"
+    LINUX_PROGRAM = "a Linux program"
+    MAC_PROGRAM = "a macOS program"
+    JAVA_PROGRAM = "a Java program"
+    ANDROID_PROGRAM = "an Android app"
+    WINDOWS_INSTALLER = "a Windows installer"
+    PACKAGE = "an installer package"
+    SHORTCUT = "a Windows shortcut"
+    HELP = "a compiled Windows help file"
+    WINDOWS_SCRIPT = "a Windows script"
+    SCRIPT = "a script"
+    DISK_IMAGE = "a disk image"
+    ONENOTE = "a OneNote file"
+    DEVICE_PROFILE = "an Apple configuration profile"
+    ZIP = "a ZIP archive"
+    RAR = "a RAR archive"
+    SEVEN_ZIP = "a 7z archive"
+    CAB = "a cabinet archive"
+    TAR = "a tar archive"
+    GZIP = "a gzip file"
+    BZIP2 = "a bzip2 file"
+    XZ = "an xz file"
+    OFFICE_ZIP = "an Office document"
+    OLE = "an older Office document"
+    RTF = "an RTF document"
+    PDF = "a PDF"
+    IMAGE = "an image"
+    TEXT = "text"
+    UNKNOWN = "data"
+
+
+PROGRAMS = frozenset({
+    Kind.WINDOWS_PROGRAM, Kind.LINUX_PROGRAM, Kind.MAC_PROGRAM, Kind.JAVA_PROGRAM,
+    Kind.ANDROID_PROGRAM, Kind.WINDOWS_INSTALLER, Kind.PACKAGE, Kind.SHORTCUT, Kind.HELP,
+})  # fmt: skip
+
+_SIGNATURES = {
+    # Executables and shared objects in either byte order; not object files or core dumps.
+    Kind.LINUX_PROGRAM: rb"\x7fELF(?!.{12}(?:[\x01\x04]\0|\0[\x01\x04]))",
+    # A Java class starts like a universal binary, but has a version of 45 or more for the count.
+    Kind.MAC_PROGRAM: rb"\xfe\xed\xfa[\xce\xcf]|[\xce\xcf]\xfa\xed\xfe"
+    rb"|\xca\xfe\xba[\xbe\xbf]\0\0\0[\x01-\x1f]",
+    Kind.ANDROID_PROGRAM: rb"dex\n0\d\d\0",
+    Kind.PACKAGE: rb"!<arch>\ndebian-binary|\xed\xab\xee\xdb|xar!\0",
+    Kind.SHORTCUT: rb"L\0\0\0\x01\x14\x02\0",
+    Kind.HELP: rb"ITSF[\x02\x03]\0\0\0",
+    Kind.DISK_IMAGE: rb"conectix\0|vhdxfile|KDMV[\x01-\x03]\0|MSWIM\0\0\0"
+    rb"|[\xeb\xe9]..(?:NTFS    |EXFAT   |.{51}FAT1[26]   |.{79}FAT32   )",
+    Kind.ONENOTE: rb"\xe4\x52\x5c\x7b\x8c\xd8\xa7\x4d\xae\xb1\x53\x78\xd0\x29\x96\xd3",
+    Kind.ZIP: rb"(?:PK00|PK\x07\x08)?PK\x03\x04",
+    Kind.RAR: rb"Rar!\x1a\x07(?:\0|\x01\0)",
+    Kind.SEVEN_ZIP: rb"7z\xbc\xaf\x27\x1c",
+    Kind.CAB: rb"MSCF\0\0\0\0",
+    Kind.GZIP: rb"\x1f\x8b\x08",
+    Kind.BZIP2: rb"BZh[1-9]1AY&SY",
+    Kind.XZ: rb"\xfd7zXZ\0",
+    Kind.OLE: rb"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
+    Kind.RTF: rb"\{\\rt",  # Word needs no more of "{\rtf1".
+    Kind.IMAGE: rb"\x89PNG\r\n\x1a\n|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0"
+    rb"|II\*\0|MM\0\*",
+    Kind.TAR: rb".{257}ustar[\0 ]",
+}
+_SIGNATURE = re.compile(
+    b"|".join(b"(?P<%b>%b)" % (kind.name.encode(), start) for kind, start in _SIGNATURES.items()),
+    re.S,
+)
+_NOT_TEXT = re.compile(rb"[\0-\x08\x0e-\x19]")
+_WINDOWS_SCRIPT = re.compile(
+    r"\A\s*+(?:@echo\s++off\b|#@~\^|windows registry editor version|regedit4\b)"
+    r"|<hta:application\b"
+    r"|(?:activexobject|createobject)\s*+\(\s*+[\"'](?:wscript\.shell|shell\.application|adodb\.stream)"
+    # An Internet shortcut that opens a file or a program, not a web page.
+    r"|\A\s*+\[internetshortcut\][^\0]*?^url=(?!https?:|ftp:|mailto:)",
+    re.I | re.M,
+)
+_SCRIPT = re.compile(r"#! ?/|\[Desktop Entry\]")
+_MSI_CLASS = re.compile(rb"[\x82\x84\x86]\x10\x0c\0\0\0\0\0\xc0\0\0\0\0\0\0\x46")
+_VOLUME_DESCRIPTOR = 16 * 2_048 + 1  # ECMA-119 and ECMA-167: after sixteen unused sectors.
+
+
+def kind_of(data: bytes) -> Kind:
+    # First, because a disk image may start with anything.
+    if data.startswith((b"CD001\x01", b"BEA01\x01"), _VOLUME_DESCRIPTOR):
+        return Kind.DISK_IMAGE
+    if _is_windows_program(data):
+        return Kind.WINDOWS_PROGRAM
+    if match := _SIGNATURE.match(data):
+        kind = Kind[match.lastgroup or ""]
+        return Kind.WINDOWS_INSTALLER if kind is Kind.OLE and _is_installer(data) else kind
+    if len(data) > 512 and data.startswith((b"koly\0\0\0\x04", b"conectix\0"), len(data) - 512):
+        return Kind.DISK_IMAGE
+    head = data[:HEAD]
+    if b"%PDF-" in head[:1_029]:  # Readers allow a kilobyte of anything before it.
+        return Kind.PDF
+    if b"<plist" in head and b"<key>Payload" in head:  # Bare, or inside its signature.
+        return Kind.DEVICE_PROFILE
+    return _kind_of_text(head)
+
+
+def _is_windows_program(data: bytes) -> bool:
+    if not data.startswith(b"MZ"):
+        return False
+    # A DOS header is mostly zeros, which neither text nor random data is.
+    header = int.from_bytes(data[60:64], "little")
+    return data.startswith(b"PE\0\0", header) or data.count(0, 0, 64) >= 8
+
+
+def _is_installer(data: bytes) -> bool:
+    """Look at the class of the root entry, the first in the directory ([MS-CFB] section 2.6)."""
+    sector_size = 4_096 if data[30:31] == b"\x0c" else 512
+    root = (int.from_bytes(data[48:52], "little") + 1) * sector_size
+    return _MSI_CLASS.match(data, root + 80) is not None
+
+
+def _kind_of_text(head: bytes) -> Kind:
+    if head.startswith((b"\xff\xfe", b"\xfe\xff")):
+        text = head.decode("utf-16", "replace")
+    elif _NOT_TEXT.search(head) and not head.startswith(b"#!/"):  # Installers append binary data.
+        return Kind.UNKNOWN
+    else:
+        text = head.decode("utf-8-sig", "replace")
+    if _SCRIPT.match(text):
+        return Kind.SCRIPT
+    return Kind.WINDOWS_SCRIPT if _WINDOWS_SCRIPT.search(text) else Kind.TEXT

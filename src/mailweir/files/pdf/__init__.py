@@ -1,0 +1,1 @@
+"""PDF: its objects, what it does when opened, and what it links to."""

@@ -1,0 +1,97 @@
+"""Decide from a file's name, bytes and place whether it would run, and whether it hides that."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from mailweir.files import names
+from mailweir.files.kinds import PROGRAMS, Kind
+from mailweir.files.signs import Sign, Trait
+
+_HARMLESS_TYPE = re.compile(r"(?:image|audio|video)/|application/(?:pdf|msword)$")
+_CARRIERS = {
+    Kind.DISK_IMAGE: Trait.DISK_IMAGE,
+    Kind.ONENOTE: Trait.ONENOTE,
+    Kind.DEVICE_PROFILE: Trait.DEVICE_PROFILE,
+}
+_LAUNCHERS = ("ps1", "pyw", "command", "scpt", "desktop")
+# Windows' script host knows neither modules nor the browser, so it would not run such a file.
+_MODERN_SCRIPT = re.compile(
+    rb"\b(?:import|export|const|let)\s|\b(?:require|define)\(|\b(?:module|window|document)\."
+    rb"|\bconsole\.|\bjQuery\b|\$\(|=>"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Where a file lies."""
+
+    trail: tuple[str, ...] = ()  # The files around it, innermost first.
+    program: Trait = Trait.PROGRAM  # What it means to find a program here.
+    among_source: bool = False  # Projects come with build scripts, tools and test files.
+    alone: bool = False  # The archive is little more than a wrapper for it.
+
+
+def program_signs(
+    name: str, kind: Kind | None, head: bytes, declared: str, place: Place
+) -> Iterator[Sign]:
+    """Judge one file. Its `kind` is None where the bytes cannot be read."""
+    ending, decoy = names.extension(name), names.decoy(name)
+    acts_as = _acts_as(name, kind, head, place)
+    runs = acts_as in PROGRAMS or acts_as is Kind.WINDOWS_SCRIPT
+    if names.is_reversed(name):
+        trait = Trait.REVERSED_PROGRAM_NAME if runs else Trait.MISLEADING_NAME
+        yield Sign(trait, "has a right-to-left override that hides its real extension")
+        if runs:
+            return
+    elif decoy in names.DOCUMENTS and not runs and (acts_as or ending in names.PAGES):
+        # Converters append .html honestly, and plot.png.py draws plot.png, so this is no proof.
+        yield Sign(Trait.MISLEADING_NAME, f"looks like .{decoy} but opens as .{ending}")
+    if acts_as is None:
+        return
+    seen = f"is {acts_as.value}" if acts_as is kind else f"is named as {acts_as.value}"
+    if acts_as in _CARRIERS:
+        yield Sign(_CARRIERS[acts_as], seen)
+    elif place.among_source:
+        native = acts_as in (Kind.WINDOWS_PROGRAM, Kind.WINDOWS_INSTALLER, Kind.SHORTCUT)
+        yield Sign(place.program if native else Trait.SCRIPT, seen)
+    elif kind in PROGRAMS and ending in names.HARMLESS and not _is_java_zip(kind, ending):
+        yield Sign(Trait.DISGUISED_PROGRAM, f"{seen} under a .{ending} name")
+    elif runs and decoy and ending in names.OPENS_AS:
+        yield Sign(Trait.DOUBLE_EXTENSION, f"{seen}, and only looks like .{decoy}")
+    elif kind in PROGRAMS and _HARMLESS_TYPE.match(declared):
+        yield Sign(Trait.DISGUISED_PROGRAM, f"{seen} declared as {declared}")
+    elif runs or ending in names.DOCUMENTS or (decoy in names.DOCUMENTS and ending in _LAUNCHERS):
+        yield Sign(place.program, seen)
+    else:
+        yield Sign(Trait.SCRIPT, seen)
+
+
+def _acts_as(name: str, kind: Kind | None, head: bytes, place: Place) -> Kind | None:
+    ending = names.extension(name)
+    if kind in PROGRAMS:
+        # Developers send libraries zipped, and a click on a .zip only opens a folder.
+        return Kind.SCRIPT if _is_java_zip(kind, ending) else kind
+    if kind in _CARRIERS:
+        return kind
+    named = names.OPENS_AS.get(ending)
+    posing = names.decoy(name) in names.DOCUMENTS or names.is_reversed(name)
+    if ending == "js" and kind is not Kind.SCRIPT:
+        wrapped = place.alone and place.program is not Trait.PROGRAM
+        suspect = (posing or wrapped) and not _MODERN_SCRIPT.search(head)
+        return Kind.WINDOWS_SCRIPT if suspect or kind is Kind.WINDOWS_SCRIPT else Kind.SCRIPT
+    if kind is Kind.WINDOWS_SCRIPT:
+        if named not in (None, Kind.SCRIPT) or ending in names.DOCUMENTS or ending == "url":
+            return kind
+        # Under a name that opens in an editor, it is something to read.
+        return named or (None if ending in names.SOURCE or ending == "eml" else Kind.SCRIPT)
+    if ending in names.AMBIGUOUS and not posing:
+        if ending == "cmd" and kind is Kind.TEXT:
+            return named if not head.lstrip().startswith((b"/*", b"#")) else None
+        if kind not in (None, Kind.UNKNOWN) or ending == "com":
+            return Kind.SCRIPT if kind is Kind.SCRIPT else None
+    return named or (kind if kind is Kind.SCRIPT else None)
+
+
+def _is_java_zip(kind: Kind | None, ending: str) -> bool:
+    return kind in (Kind.JAVA_PROGRAM, Kind.ANDROID_PROGRAM) and ending == "zip"
