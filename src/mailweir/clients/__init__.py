@@ -1,0 +1,1 @@
+"""Clients of the servers that checks ask. Every wait has a deadline."""

@@ -1,0 +1,126 @@
+"""Ask ClamAV's daemon about bytes, by its INSTREAM command (clamd(8)).
+
+Anything but a clear answer before the deadline raises ClamdError, so nothing passes as clean.
+"""
+
+import ipaddress
+import queue
+import socket
+import threading
+import time
+from contextlib import suppress
+from typing import Any
+
+from mailweir.errors import MailweirError
+
+Address = str | tuple[str, int]  # The path of a Unix socket, or a host and port.
+
+_CHUNK = 2**16
+_MAX_REPLY = 4_096
+
+
+class ClamdError(MailweirError):
+    """clamd cannot be reached, or did not answer."""
+
+
+class NotScannedError(ClamdError):
+    """clamd is there, but gave no verdict on these bytes."""
+
+
+def parse_address(written: str) -> Address:
+    if (path := written.removeprefix("unix:")) and (path != written or path.startswith("/")):
+        return path
+    host, _, port = written.rpartition(":")
+    if not (host.strip("[]") and port.isdecimal() and 0 < int(port) < 2**16):
+        raise ValueError(f"{written!r} is not an address. Write HOST:PORT or unix:PATH")
+    return host.strip("[]"), int(port)
+
+
+def scan(address: Address, data: bytes, deadline: float) -> str | None:
+    """Return the name of what clamd found, or None. `deadline` is on `time.monotonic`'s clock."""
+    try:
+        with _connect(address, deadline) as connection:
+            # Past its size limit clamd closes while we write, and its reply says why.
+            with suppress(BrokenPipeError, ConnectionResetError):
+                _send(connection, data, deadline)
+            reply = _receive(connection, deadline)
+    except TimeoutError:
+        raise ClamdError("timed out") from None
+    except OSError as error:
+        raise ClamdError(f"cannot reach clamd: {error.strerror or error}") from None
+    if reply == "stream: OK":
+        return None
+    if reply.startswith("stream: ") and reply.endswith(" FOUND"):
+        return reply.removeprefix("stream: ").removesuffix(" FOUND")
+    if "size limit exceeded" in reply:
+        raise NotScannedError("over clamd's size limit (StreamMaxLength)")
+    raise NotScannedError(f"clamd answered {reply[:100]!r}")
+
+
+def _time_left(deadline: float) -> float:
+    if (left := deadline - time.monotonic()) <= 0:
+        raise TimeoutError
+    return left
+
+
+def _connect(address: Address, deadline: float) -> socket.socket:
+    places = (
+        [(socket.AF_UNIX, address)] if isinstance(address, str) else _resolve(address, deadline)
+    )
+    failure = OSError("the host has no address")
+    for family, place in places:
+        connection = socket.socket(family)
+        try:
+            connection.settimeout(_time_left(deadline))
+            connection.connect(place)
+        except OSError as error:
+            connection.close()
+            failure = error
+        else:
+            return connection
+    raise failure
+
+
+def _resolve(address: tuple[str, int], deadline: float) -> list[tuple[socket.AddressFamily, Any]]:
+    with suppress(ValueError):
+        version = ipaddress.ip_address(address[0]).version
+        return [(socket.AF_INET if version == 4 else socket.AF_INET6, address)]
+    # The system's resolver takes no timeout, so a thread waits for it.
+    answers: queue.SimpleQueue[list[Any]] = queue.SimpleQueue()
+
+    def look_up() -> None:
+        try:
+            answers.put(socket.getaddrinfo(*address, type=socket.SOCK_STREAM))
+        except (OSError, UnicodeError):
+            answers.put([])
+
+    threading.Thread(target=look_up, daemon=True).start()
+    try:
+        return [(each[0], each[4]) for each in answers.get(timeout=_time_left(deadline))]
+    except queue.Empty:
+        raise TimeoutError from None
+
+
+def _send(connection: socket.socket, data: bytes, deadline: float) -> None:
+    pending = b"zINSTREAM\0"
+    for start in range(0, len(data), _CHUNK):
+        chunk = data[start : start + _CHUNK]
+        pending += len(chunk).to_bytes(4) + chunk
+        if start + _CHUNK < len(data):
+            connection.settimeout(_time_left(deadline))
+            connection.sendall(pending)
+            pending = b""
+    # With the last chunk: on its own, the end mark could wait for a delayed acknowledgement.
+    connection.settimeout(_time_left(deadline))
+    connection.sendall(pending + bytes(4))
+
+
+def _receive(connection: socket.socket, deadline: float) -> str:
+    reply = b""
+    while b"\0" not in reply:
+        connection.settimeout(_time_left(deadline))
+        piece = connection.recv(_MAX_REPLY)
+        if not piece or len(reply) > _MAX_REPLY:
+            raise ClamdError("clamd gave no complete answer")
+        reply += piece
+    return reply.partition(b"\0")[0].decode(errors="replace")
