@@ -25,7 +25,7 @@ from mailweir.checks import (
     sextortion,
 )
 from mailweir.checks.attachments import AttachmentSettings
-from mailweir.checks.base import Check, Settings
+from mailweir.checks.base import Check, Review, Settings
 from mailweir.checks.clamav import ClamavSettings
 from mailweir.checks.classifier import ClassifierSettings
 from mailweir.checks.site_brands import BrandSettings, table_with
@@ -52,7 +52,7 @@ class Config(Settings, frozen=True):
         named = self.state or os.environ.get("MAILWEIR_STATE")
         return Path(named).expanduser() if named else platformdirs.user_state_path("mailweir")
 
-    def all_checks(self) -> list[Check]:
+    def all_checks(self) -> list[Check | Review]:
         """Return every check, on or off, in the order run. Building one loads nothing."""
         brands = table_with(self.brands)
         return [
@@ -69,7 +69,7 @@ class Config(Settings, frozen=True):
             clamav.build(self.clamav),
         ]
 
-    def is_on(self, check: Check) -> bool:
+    def is_on(self, check: Check | Review) -> bool:
         return self.checks.get(check.name, True)
 
 

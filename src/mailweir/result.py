@@ -43,6 +43,13 @@ class Estimate:
 
 
 @dataclass(frozen=True, slots=True)
+class Proved:
+    """The address in From, in lower case, when the sender has proved the right to use it."""
+
+    address: str
+
+
+@dataclass(frozen=True, slots=True)
 class Group:
     """Symbols that share a cause. Together they add, or take off, at most `cap` points."""
 
@@ -77,6 +84,7 @@ class Result:
     probability: float | None
     hits: tuple[Hit, ...]
     skipped: tuple[Skipped, ...]
+    proved: str | None = None  # See `Proved`.
 
     @property
     def spam(self) -> bool:

@@ -8,13 +8,17 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from mailweir.checks.base import Check, Finding
 from mailweir.config import Config, load_config, parse_config
 from mailweir.errors import describe
 from mailweir.message import Message, read_message
-from mailweir.result import Action, Estimate, Group, Hit, Result, Skipped
+from mailweir.result import Action, Estimate, Group, Hit, Proved, Result, Skipped
 from mailweir.session import Session
+
+if TYPE_CHECKING:
+    from mailweir.classifier.learning import Label, Outcome
 
 _NO_SESSION = Session()
 # RFC 5321 section 4.5.1 and RFC 2142: these must stay reachable, also for reports that quote spam.
@@ -61,25 +65,43 @@ class Scanner:
         return message, [Skipped("file_links", reason) for reason in unread]
 
     def judge(self, message: Message, session: Session = _NO_SESSION) -> Result:
-        hits: list[Hit] = []
-        skipped = [Skipped("reading", limit.reason) for limit in message.limits]
-        probability = None
+        findings: list[Finding] = [Skipped("reading", limit.reason) for limit in message.limits]
+        result = None
         for check in self.checks:
             try:
-                findings = list(check.run(message, session))
-            except Exception as error:
-                findings = [Skipped(check.name, describe(error))]
-            for finding in findings:
-                if isinstance(finding, Estimate):
-                    probability = finding.probability
-                elif isinstance(finding, Skipped):
-                    skipped.append(finding)
+                if isinstance(check, Check):
+                    found = list(check.run(message, session))
                 else:
-                    hits.append(finding)
-        hits = self._scored(hits)
+                    result = result or self._result(findings, message, session)
+                    found = list(check.run(message, session, result))
+            except Exception as error:
+                found = [Skipped(check.name, describe(error))]
+            if found:
+                findings += found
+                result = None
+        return result or self._result(findings, message, session)
+
+    def learn(
+        self, raw: bytes, label: "Label", session: Session | None = None, teacher: str = ""
+    ) -> "Outcome":
+        """Teach the site's model one message. `teacher` names the user who said so, if any."""
+        from mailweir.classifier.learning import example_of, teach
+
+        (outcome,) = teach(self.config.state_folder, [example_of(raw, self.read(raw))], label)
+        return outcome
+
+    def _result(self, findings: list[Finding], message: Message, session: Session) -> Result:
+        hits = self._scored([each for each in findings if isinstance(each, Hit)])
         score = round(sum((hit.points for hit in hits), 0.0), 2)
-        action = self._action(score, hits, message, session)
-        return Result(score, action, message.language, probability, tuple(hits), tuple(skipped))
+        return Result(
+            score,
+            self._action(score, hits, message, session),
+            message.language,
+            next((each.probability for each in findings if isinstance(each, Estimate)), None),
+            tuple(hits),
+            tuple(each for each in findings if isinstance(each, Skipped)),
+            next((each.address for each in findings if isinstance(each, Proved)), None),
+        )
 
     def _scored(self, hits: list[Hit]) -> list[Hit]:
         """Apply the site's points and the groups' caps. A symbol counts once, strongest first."""

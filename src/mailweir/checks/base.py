@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import msgspec
 
 from mailweir.message import Message
-from mailweir.result import Estimate, Hit, Skipped, Symbol
+from mailweir.result import Estimate, Hit, Proved, Result, Skipped, Symbol
 from mailweir.session import Session
 
-Finding = Hit | Skipped | Estimate
+Finding = Hit | Skipped | Estimate | Proved
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -27,3 +27,12 @@ class Check:
     name: str
     symbols: tuple[Symbol, ...]
     run: Callable[[Message, Session], Iterable[Finding]]
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    """A check that runs after the others, and is given the result so far."""
+
+    name: str
+    symbols: tuple[Symbol, ...]
+    run: Callable[[Message, Session, Result], Iterable[Finding]]

@@ -47,6 +47,7 @@ class Markup:
 
 @dataclass(slots=True)
 class Message:
+    raw: bytes = field(repr=False)  # As given, and whole.
     headers: Headers
     subject: str
     sender: Address | None

@@ -27,9 +27,8 @@ _LONG_RUN = re.compile(r"(?<!\S)(\S{2000})\S+|(?<!\s)(\s)\s{20,}")
 
 def read_message(raw: bytes) -> Message:
     overruns = limits.Overruns()
-    if overruns.exceeded(limits.SIZE, len(raw)):
-        raw = raw[: limits.SIZE.most]
-    body = read_body(mime.with_standard_lines(raw), overruns)
+    overruns.exceeded(limits.SIZE, len(raw))
+    body = read_body(mime.with_standard_lines(raw[: limits.SIZE.most]), overruns)
     view = _View(overruns)
     view.read(body.texts)
     for attachment in body.attachments:
@@ -44,6 +43,7 @@ def read_message(raw: bytes) -> Message:
         half = limits.WORDS.most // 2
         words = words[:half] + words[-half:]
     return Message(
+        raw=raw,
         headers=headers,
         subject=subject,
         sender=first_address(headers.raw("from")),

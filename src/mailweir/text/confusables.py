@@ -9,6 +9,7 @@ from mailweir import data
 _LATIN = re.compile("[a-zA-Z\u00c0-\u024f\u1e00-\u1eff]")
 _CYRILLIC = re.compile("[\u0400-\u052f]")
 _OTHER_ALPHABET = re.compile("[^\0-\u036f\u1e00-\u1eff]")
+_RUSSIAN_ENDING = re.compile("[a-zA-Z]{3,}(?:ы|ов|ом|ам|ах|ами)")
 _MODERN_CYRILLIC = "абвгдежзиклмнопрстуфхцчшщъыьэюяіј"
 _MIN_LENGTH = 3  # Shorter mixtures are units and variables: μm, Δt.
 
@@ -32,11 +33,12 @@ def skeleton(text: str) -> str:
 def _to_latin() -> dict[int, str]:
     table = {}
     for code, prototype in _prototypes().items():
-        if code > 0x7F and chr(code).isalpha() and prototype.isascii() and prototype.isalpha():
+        is_letter = len(prototype) == 1 and prototype.isascii() and prototype.isalpha()
+        if code > 0x7F and chr(code).isalpha() and is_letter:
             # Unicode files capital I under small l.
             table[code] = "I" if prototype == "l" and chr(code).isupper() else prototype
     # Small letters that pass for Latin ones in running text, but have other prototypes.
-    return table | dict(zip(map(ord, "кмтнвпεκτηωχ"), "kmthbnektnwx", strict=True))
+    return table | dict(zip(map(ord, "кмтнвпεκτηωχМΜ"), "kmthbnektnwxMM", strict=True))
 
 
 @cache
@@ -49,9 +51,11 @@ def _to_cyrillic() -> dict[int, str]:
 def unmix(word: str) -> str:
     """Rewrite a Latin or Cyrillic word that borrows lookalike letters in its own alphabet.
 
-    A word that neither alphabet can spell alone, like a brand with a Russian ending, stays.
+    A word that neither alphabet can spell alone stays, as does a name with a Russian ending.
     """
     if len(word) < _MIN_LENGTH or not (_OTHER_ALPHABET.search(word) and _LATIN.search(word)):
+        return word
+    if _RUSSIAN_ENDING.fullmatch(word):
         return word
     letters = unicodedata.normalize("NFD", word)
     latin = _OTHER_ALPHABET.sub(lambda found: found[0].translate(_to_latin()), letters)

@@ -23,6 +23,8 @@ _UP_TO_BRACE = re.compile(rf"((?:[^{{}}\"'\\]++|\\.?|{_STRING})*+)([{{}}]|\Z)", 
 _STATEMENTS = re.compile(rf"(?:\s++|<!--|-->|@(?:[^;\"'(]++|{_STRING}|\([^)]*+\)?)*+;)*+")
 _COMPOUND = re.compile(r"([a-zA-Z][\w-]*+|\*)?((?:[.#][\w-]++)*+)")
 _BRACKETED = re.compile(r"\[[^\[\]]*+\]|\([^()]*+\)")
+# Older templates write td[class=wide] for td.wide.
+_CLASS_ATTRIBUTE = re.compile(r"""\[class~?=["']?([\w-]++)["']?\]""")
 _COMBINATOR = re.compile(r"[\s>+~]")
 _NAMES = re.compile(r"[.#][\w-]+")
 _NO_RULES_INSIDE = ("@font-face", "@page", "@keyframes", "@-")
@@ -34,6 +36,10 @@ class Rule(NamedTuple):
     order: int
     needs: frozenset[str]  # "p", ".note", "#top"
     declarations: tuple[Declaration, ...]
+
+    @property
+    def certain(self) -> bool:
+        return self.rank != _UNCERTAIN_RANK
 
 
 class Sheet:
@@ -47,24 +53,21 @@ class Sheet:
             if declarations := parse_declarations(body):
                 self._add_rules(selectors, declarations, certain and not conditional)
 
-    def matching(self, tag: str, classes: str | None, id_: str | None) -> list[Declaration]:
-        """Return the declarations that reach an element, from weakest to strongest."""
+    def matching(self, tag: str, classes: str | None, id_: str | None) -> list[Rule]:
+        """Return the rules that might reach an element, from weakest to strongest."""
         names = [f".{name}" for name in classes.split()] if classes else []
         if id_:
             names.append(f"#{id_}")
         has = {tag, "*", *(map(str.lower, names) if self.ignore_case else names)}
         candidates = [rule for name in has for rule in self.rules.get(name, ())]
-        found = [
-            declaration
-            for rule in sorted(rule for rule in candidates if rule.needs <= has)
-            for declaration in rule.declarations
-        ]
-        self._spend((len(candidates) + len(found)) // 20)
+        found = sorted(rule for rule in candidates if rule.needs <= has)
+        self._spend((len(candidates) + sum(len(rule.declarations) for rule in found)) // 10)
         return found
 
     def _add_rules(self, selectors: str, all_: tuple[Declaration, ...], certain: bool) -> None:
         showing = None
         if "[" in selectors or "(" in selectors:
+            selectors = _CLASS_ATTRIBUTE.sub(r".\1:x", selectors)
             selectors = _BRACKETED.sub(":x", _BRACKETED.sub(":x", selectors))
         for selector in map(str.strip, selectors.split(",")):
             self._spend(1)

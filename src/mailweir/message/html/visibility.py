@@ -12,6 +12,7 @@ from mailweir.message.html.declarations import Declaration
 
 DEFAULT_FONT = 16.0  # Pixels.
 UNREADABLE_FONT = 1.0
+_NO_ROOM = 2.0  # Pixels: a box this small shows no letter.
 _OFF_PAGE = 900.0  # Pixels: further than a negative margin or offset goes in a layout.
 _FAR_OFF_PAGE = 4_000.0  # To the right or below, where a reader could scroll.
 
@@ -171,7 +172,7 @@ def _pixels(value: str | None) -> float | None:
 
 def _is_nil(value: str | None) -> bool:
     pixels = _pixels(value)
-    return pixels is not None and 0 <= pixels <= 1
+    return pixels is not None and 0 <= pixels <= _NO_ROOM
 
 
 def might_hide(declaration: Declaration) -> bool:

@@ -1,0 +1,120 @@
+"""Combine the browser's defaults, the sheet, inline styles and inheritance for one element."""
+
+from typing import NamedTuple
+
+from turbohtml import Doctype, Document, Element
+
+from mailweir.message.html.declarations import Declaration, parse_declarations
+from mailweir.message.html.sheet import Rule, Sheet
+from mailweir.message.html.visibility import DEFAULT_FONT, UNREADABLE_FONT, Look, computed, look_of
+
+# The HTML Standard's section 15, "Rendering".
+_DISPLAY = {
+    **dict.fromkeys(
+        """
+        address article aside blockquote body br caption center dd details dialog dir
+        div dl dt fieldset figcaption figure footer form h1 h2 h3 h4 h5 h6 header hgroup
+        hr html legend li listing main menu nav ol optgroup option p plaintext pre
+        search section summary text textarea ul xmp
+        """.split(),
+        "block",
+    ),
+    **dict.fromkeys(["table", "tbody", "td", "tfoot", "th", "thead", "tr"], "table"),
+}
+_OWN_FONT = frozenset({"button", "input", "select", "textarea"})
+_RESET_FONT = Declaration("font-size", "medium", False)
+_RESET_COLOUR = Declaration("color", "black", False)
+
+
+class Inherited(NamedTuple):
+    hidden: bool = False  # For any of the reasons below.
+    removed: bool = False
+    invisible: bool = False
+    transparent: bool = False
+    font_size: float = DEFAULT_FONT
+
+    def under(self, look: Look) -> "Inherited":
+        return _inherited(
+            self.removed or look.removed,
+            self.invisible if look.invisible is None else look.invisible,
+            self.transparent if look.transparent is None else look.transparent,
+            self.font_size * look.font_factor if look.font_size is None else look.font_size,
+        )
+
+    def or_as_shown_in(self, other: "Inherited") -> "Inherited":
+        return _inherited(
+            self.removed and other.removed,
+            self.invisible and other.invisible,
+            self.transparent and other.transparent,
+            max(self.font_size, other.font_size),
+        )
+
+
+def _inherited(removed: bool, invisible: bool, transparent: bool, size: float) -> Inherited:
+    hidden = removed or invisible or transparent or size <= UNREADABLE_FONT
+    return Inherited(hidden, removed, invisible, transparent, size)
+
+
+class Cascade:
+    def __init__(self, document: Document, styled: bool) -> None:
+        self._styled = styled
+        self._quirks = not any(type(node) is Doctype for node in document)
+        self.sheet = Sheet(ignore_case=self._quirks)
+        for style in document.iter_elements("style") if styled else ():
+            self.sheet.add(style.text, conditional=not _always_applies(style))
+
+    def inside(self, element: Element, outer: Inherited) -> tuple[Inherited, bool, bool]:
+        """Return the state inside an element and whether it is a block.
+
+        The third value says whether that holds for every element with the same attributes.
+        """
+        tag, attr = element.tag, element.attr
+        if not self._styled:
+            return outer, tag in _DISPLAY, True
+        rules = self.sheet.matching(tag, attr("class"), attr("id")) if self.sheet.rules else []
+        certain = [rule for rule in rules if rule.certain]
+        look = self._look(element, certain)
+        # With no tags inside, an element has no line but its first.
+        alone = look.first_line_away and element.find() is None
+        inner = outer.under(look._replace(removed=True) if alone else look)
+        if inner.hidden and len(certain) < len(rules):
+            possible = self._look(element, rules)
+            inner = inner.or_as_shown_in(outer.under(possible))
+            return inner, look.block or possible.block, not look.first_line_away
+        return inner, look.block, not look.first_line_away
+
+    def _look(self, element: Element, rules: list[Rule]) -> Look:
+        tag, attr = element.tag, element.attr
+        declarations = self._defaults(element, tag)
+        for rule in rules:
+            declarations += rule.declarations
+        if style := attr("style"):
+            declarations += parse_declarations(style)
+        if not declarations and attr("hidden") is None:
+            return Look(block=tag in _DISPLAY)
+        values = computed(declarations)
+        if attr("hidden") is not None:
+            values.setdefault("display", "none")
+        if tag in ("html", "body"):
+            # Their overflow belongs to the window, so it clips nothing.
+            values |= {"overflow-x": "visible", "overflow-y": "visible"}
+        return look_of(values, _DISPLAY.get(tag, "inline"))
+
+    def _defaults(self, element: Element, tag: str) -> list[Declaration]:
+        """Return what the browser's own sheet and the old attributes undo."""
+        if tag in _OWN_FONT or (tag == "table" and self._quirks):
+            return [_RESET_FONT, _RESET_COLOUR]
+        if tag == "a" and element.attr("href") is not None:
+            return [_RESET_COLOUR]
+        if tag == "font":
+            resets = (("size", _RESET_FONT), ("color", _RESET_COLOUR))
+            return [reset for name, reset in resets if element.attr(name)]
+        return []
+
+
+def _always_applies(style: Element) -> bool:
+    media = (style.attr("media") or "all").strip().lower()
+    kind = (style.attr("type") or "text/css").strip().lower()
+    if media not in ("all", "screen") or kind != "text/css" or style.attr("title"):
+        return False
+    return style.closest("template, noscript") is None
