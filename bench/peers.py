@@ -4,28 +4,43 @@ import json
 import subprocess
 import sys
 import tempfile
+from hashlib import sha256
 from pathlib import Path
 
-from training.corpus import ARCHIVES, Sample
+from training.corpus import ARCHIVES, UNPACKED, Sample
 
 TOOL = ARCHIVES.parent / "tools/peers.py"
+# SpamAssassin takes a quarter of an hour, and says the same every time. Delete these to run again.
+VERDICTS = UNPACKED / "verdicts"
 
 
 def flagged_by(peer: str, test: list[Sample], taught: list[Sample]) -> list[bool]:
     """Return for each test message whether the peer calls it spam. Needs root."""
+    digest = sha256(str(len(test)).encode())
+    for sample in test + taught:
+        digest.update(bytes([sample.spam]) + sample.raw)
+    kept = VERDICTS / f"{peer}-{digest.hexdigest()[:16]}.json"
+    if not kept.exists():
+        verdicts = _run(peer, test, taught)
+        VERDICTS.mkdir(exist_ok=True)
+        kept.write_text(json.dumps(verdicts))
+    return json.loads(kept.read_text())
+
+
+def _run(peer: str, test: list[Sample], taught: list[Sample]) -> list[bool]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         command = [sys.executable, TOOL, peer, "--out", folder / "out.jsonl"]
-        command += ["--test", _written(folder / "test", test)]
+        command += ["--test", written(folder / "test", test)]
         for label in ("ham", "spam") if taught else ():
             chosen = [sample for sample in taught if sample.spam == (label == "spam")]
-            command += [f"--train-{label}", _written(folder / label, chosen)]
+            command += [f"--train-{label}", written(folder / label, chosen)]
         subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
         rows = map(json.loads, (folder / "out.jsonl").read_text().splitlines())
         return [row["spam"] for row in rows]
 
 
-def _written(folder: Path, samples: list[Sample]) -> Path:
+def written(folder: Path, samples: list[Sample]) -> Path:
     folder.mkdir()
     for number, sample in enumerate(samples):
         (folder / f"{number:06}.eml").write_bytes(sample.raw)

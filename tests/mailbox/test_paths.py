@@ -1,0 +1,105 @@
+import gzip
+import io
+import mailbox
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mailweir.mailbox import mbox
+from mailweir.mailbox.paths import Mail, find_mail
+
+SEPARATOR = b"From a@example.org Tue Mar  4 09:12:44 2025\n"
+ONE, TWO = b"Subject: one\n\nfirst\n", b"Subject: two\n\nsecond\n"
+MBOX = SEPARATOR + ONE + b"\n" + SEPARATOR + TWO + b"\n"
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def write(files):
+        for name, data in files.items():
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).write_bytes(data)
+
+    return write
+
+
+@pytest.mark.parametrize("data", [
+    MBOX,
+    MBOX.replace(b"\n", b"\r\n"),
+    MBOX.replace(b"\n", b"\r"),
+    b"\xef\xbb\xbf\n" + MBOX,
+    MBOX.decode().encode("utf-16"),
+    SEPARATOR + ONE + SEPARATOR + TWO,
+    MBOX.replace(SEPARATOR, b"From - Tue Mar 04 09:12:44 2025\n"),
+    MBOX.replace(SEPARATOR, b"From 1826@xxx Tue Mar 04 09:12:44 +0000 2025\n"),
+    MBOX.replace(SEPARATOR, b"From a at example.org  Tue Mar  4 09:12:44 2025\n"),
+    MBOX.replace(SEPARATOR, b"From \n"),
+])  # fmt: skip
+def test_an_mbox_however_it_was_saved(folder, data):
+    folder({"box": data})
+    found = [(source, raw.replace(b"\r", b"")) for source, raw in find_mail(["box"])]
+    assert found == [("box#1", ONE), ("box#2", TWO)]
+
+
+def test_prose_that_starts_with_from_is_no_separator(folder):
+    message = ONE + b"\nFrom here on all is well\nNote: really\n\nFrom 9:00 to 17:00 in 2025\nwe open\n"
+    folder({"box": SEPARATOR + message})
+    assert list(find_mail(["box"])) == [("box#1", message)]
+
+
+def test_a_single_message_under_a_separator_is_not_numbered(folder):
+    folder({"a.eml": SEPARATOR + ONE})
+    assert list(find_mail(["./a.eml"])) == [("./a.eml", ONE)]
+
+
+def test_a_maildir(folder):
+    folder({
+        "m/cur/1:2,S": ONE, "m/new/2": TWO, "m/tmp/3": ONE, "m/dovecot-uidlist": b"3 V1\n",
+        "m/.Junk/cur/4": TWO, "m/.git/config": b"a: b\n",
+    })  # fmt: skip
+    assert [each.source for each in find_mail(["m"])] == ["m/.Junk/cur/4", "m/cur/1:2,S", "m/new/2"]
+    left_out, *own = find_mail(["m"], subfolders=False)
+    assert (left_out.source, left_out.is_error, len(own)) == ("m/.Junk", False, 2)
+
+
+def test_a_folder_of_exports(folder, tmp_path):
+    folder({"d/a.EML": ONE, "d/b/box": MBOX, "d/c.emlx": b"%d\n" % len(TWO) + TWO + b"<plist/>", "d/notes.txt": b"hello"})  # fmt: skip
+    (tmp_path / "d/loop").symlink_to(tmp_path / "d")
+    *mail, notes = find_mail(["d"])
+    assert mail == [("d/a.EML", ONE), ("d/b/box#1", ONE), ("d/b/box#2", TWO), ("d/c.emlx", TWO)]
+    assert (notes.source, notes.is_error) == ("d/notes.txt", False)
+
+
+@pytest.mark.parametrize(("data", "cause"), [
+    (None, "No such file"), (b" \n", "empty"), (gzip.compress(MBOX), "gzip"), (b"\xd0\xcf\x11\xe0", ".msg"),
+])  # fmt: skip
+def test_a_bad_file_is_named_and_the_rest_go_on(folder, data, cause):
+    folder({"good": ONE} | ({} if data is None else {"bad": data}))
+    trouble, good = find_mail(["bad", "good"])
+    assert (trouble.source, trouble.is_error, good) == ("bad", True, Mail("good", ONE))
+    assert cause in trouble.reason
+
+
+def test_an_mbox_is_streamed():
+    stream = io.BytesIO((SEPARATOR + ONE + b"x" * 100_000 + b"\n\n") * 100)
+    next(mbox.MessageFile(stream).messages())
+    assert stream.tell() <= 2 * 2**20
+
+
+LINES = st.sampled_from([b"text\n", b"\n", b"From me\n", SEPARATOR, b"To: b\n", b"x" * 900 + b"\n"])
+
+
+@given(st.lists(st.lists(LINES, max_size=8), min_size=1, max_size=5), st.integers(60, 3_000))
+def test_what_the_standard_library_writes_is_read_back(tmp_path_factory, bodies, chunk):
+    messages = [b"Subject: s\n\n" + b"".join(lines) + b"end\n" for lines in bodies]
+    path = tmp_path_factory.mktemp("mbox") / "box"
+    box = mailbox.mbox(path)
+    for message in messages:
+        box.add(message)
+    box.close()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(mbox, "_CHUNK", chunk)
+        assert [each.raw for each in find_mail([str(path)])] == messages
