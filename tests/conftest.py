@@ -1,3 +1,7 @@
+import os
+import socket
+import threading
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -11,6 +15,20 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+def pytest_configure():
+    """Keep every test, and every process that one starts, off the machine's own resolver."""
+    server = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
+    server.bind(("127.0.0.1", 0))
+    os.environ["MAILWEIR_RESOLVER"] = f"127.0.0.1:{server.getsockname()[1]}"
+
+    def deny_every_name():
+        while True:
+            query, client = server.recvfrom(4096)
+            server.sendto(query[:2] + b"\x81\x83" + query[4:], client)  # The flags of NXDOMAIN.
+
+    threading.Thread(target=deny_every_name, daemon=True).start()
 
 
 @pytest.fixture(autouse=True)

@@ -28,6 +28,7 @@ from mailweir.checks.attachments import AttachmentSettings
 from mailweir.checks.base import Check, Review, Settings
 from mailweir.checks.clamav import ClamavSettings
 from mailweir.checks.classifier import ClassifierSettings
+from mailweir.checks.sender_settings import SenderSettings
 from mailweir.checks.site_brands import BrandSettings, table_with
 from mailweir.errors import ConfigError
 
@@ -43,6 +44,7 @@ class Config(Settings, frozen=True):
     classifier: ClassifierSettings = ClassifierSettings()
     attachments: AttachmentSettings = AttachmentSettings()
     clamav: ClamavSettings = ClamavSettings()
+    senders: SenderSettings = SenderSettings()
     brands: tuple[BrandSettings, ...] = ()
     checks: dict[str, bool] = msgspec.field(default_factory=dict)
     points: dict[str, float] = msgspec.field(default_factory=dict)

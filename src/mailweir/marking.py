@@ -2,11 +2,16 @@
 
 import re
 
+from mailweir.auth import results_header
 from mailweir.result import Result
 
 # A sender's own copy of any of these could steer a Sieve or procmail rule.
-_FORGEABLE = re.compile(
-    rb"^X-Spam(?:-Flag|-Score|-Status|-Level|-Action)?[ \t]*+:[^\n]*+(?:\n[ \t][^\n]*+)*+\n?",
+_RESULT_NAMES = frozenset(
+    "x-spam x-spam-flag x-spam-score x-spam-status x-spam-level x-spam-action".split()
+)
+_AUTHENTICATION = "Authentication-Results"
+_SUSPECT = re.compile(
+    rb"^(X-Spam[a-z-]*+|Authentication-Results)[ \t]*+:([^\n]*+(?:\n[ \t][^\n]*+)*+)\n?",
     re.I | re.M,
 )
 # Ours go on top, below what must stay first: an mbox separator, or a stray folded line that would
@@ -26,8 +31,10 @@ def result_fields(result: Result, required: float) -> list[Field]:
     status += f" tests={tests}"
     if result.skipped:
         status += f" skipped={','.join(dict.fromkeys(each.check for each in result.skipped))}"
-    # The flag is only on spam, because some rules test for its mere presence.
-    return [("X-Spam-Flag", "YES")] * result.spam + [
+    return [
+        *([(_AUTHENTICATION, result.authentication)] if result.authentication else []),
+        # The flag is only on spam, because some rules test for its mere presence.
+        *[("X-Spam-Flag", "YES")] * result.spam,
         ("X-Spam-Score", f"{result.score:.2f}"),
         ("X-Spam-Level", "*" * min(int(result.score), _MOST_STARS)),
         ("X-Spam-Status", status),
@@ -38,8 +45,28 @@ def result_fields(result: Result, required: float) -> list[Field]:
 NOT_SCANNED = [("X-Spam-Status", "No, not scanned"), ("X-Spam-Action", "accept")]
 
 
-def with_fields(raw: bytes, fields: list[Field]) -> bytes:
-    """Return the message with `fields` on top and forged ones gone. No other byte changes."""
+def is_forged(name: str, value: str, authserv_id: str) -> bool:
+    """Tell whether an incoming field poses as ours. `authserv_id` is `senders.name`."""
+    name = name.strip().lower()
+    if name == _AUTHENTICATION.lower() and authserv_id:  # RFC 8601 section 5.
+        return results_header.authserv_id(value) == authserv_id.lower().rstrip(".")
+    return name in _RESULT_NAMES
+
+
+def with_fields(raw: bytes, fields: list[Field], authserv_id: str = "", own: int = 0) -> bytes:
+    """Return the message with `fields` on top and forged ones gone. No other byte changes.
+
+    The first `own` Authentication-Results fields stay: the site's own servers wrote them.
+    """
+
+    def unless_forged(field: re.Match[bytes]) -> bytes:
+        nonlocal own
+        name, value = field[1].decode(), field[2].decode("latin-1")
+        if own and name.lower() == _AUTHENTICATION.lower():
+            own -= 1
+            return field[0]
+        return b"" if is_forged(name, value, authserv_id) else field[0]
+
     top = _TOP.match(raw).end()  # type: ignore[union-attr]  # It matches the empty string.
     rest = raw[top:]
     blank = _BLANK_LINE.search(rest)
@@ -47,7 +74,8 @@ def with_fields(raw: bytes, fields: list[Field]) -> bytes:
     first_line = rest[: rest.find(b"\n") + 1]
     newline = "\r\n" if first_line.endswith(b"\r\n") else "\n"
     added = "".join(line + newline for field in fields for line in _folded(*field))
-    return b"".join((raw[:top], added.encode("ascii"), _FORGEABLE.sub(b"", rest[:end]), rest[end:]))
+    kept = _SUSPECT.sub(unless_forged, rest[:end])
+    return b"".join((raw[:top], added.encode("ascii"), kept, rest[end:]))
 
 
 def _folded(name: str, value: str) -> list[str]:

@@ -1,6 +1,7 @@
 """Evidence and verdicts: what checks report and what a scan returns."""
 
 from dataclasses import dataclass
+from enum import Flag, auto
 from typing import Any, Literal
 
 Action = Literal["accept", "tag", "reject"]
@@ -50,11 +51,37 @@ class Proved:
 
 
 @dataclass(frozen=True, slots=True)
+class Attested:
+    """One clause of our Authentication-Results header."""
+
+    clause: str
+
+
+class About(Flag):
+    """What a symbol doubts. Knowing the sender can settle the doubt: see `Cancel`."""
+
+    CONTENT = 0
+    SENDER = auto()  # Who a stranger is. Dropped for logged-in and internal mail.
+    BRAND = auto()  # Whether a brand is imitated. Dropped for an authenticated brand.
+    ROUTE = auto()  # Failed authentication. Dropped for proved and knowingly forwarded mail.
+    REPUTATION = auto()  # A third party's listing. Dropped for an allowed sender.
+
+
+@dataclass(frozen=True, slots=True)
+class Cancel:
+    """Drops the hits that add points and are about any of `about`, from whichever check."""
+
+    about: About
+    soft: bool = False  # And every other such hit that is not hard evidence.
+
+
+@dataclass(frozen=True, slots=True)
 class Group:
     """Symbols that share a cause. Together they add, or take off, at most `cap` points."""
 
     name: str
     cap: float
+    about: About = About.CONTENT  # Holds for each of its symbols.
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,6 +93,11 @@ class Symbol:
     meaning: str
     group: Group | None = None
     hard: bool = False
+    about: About = About.CONTENT
+
+    def is_cancelled_by(self, cancel: Cancel) -> bool:
+        about = self.about | self.group.about if self.group else self.about
+        return bool(about & cancel.about) or (cancel.soft and not self.hard)
 
     def hit(self, detail: str, points: float | None = None) -> Hit:
         shown = printable(detail[: MAX_DETAIL + 1])
@@ -85,6 +117,7 @@ class Result:
     hits: tuple[Hit, ...]
     skipped: tuple[Skipped, ...]
     proved: str | None = None  # See `Proved`.
+    authentication: str | None = None  # The value of our Authentication-Results header.
 
     @property
     def spam(self) -> bool:

@@ -14,7 +14,7 @@ from mailweir.checks.base import Check, Finding
 from mailweir.config import Config, load_config, parse_config
 from mailweir.errors import describe
 from mailweir.message import Message, read_message
-from mailweir.result import Action, Estimate, Group, Hit, Proved, Result, Skipped
+from mailweir.result import About, Action, Attested, Cancel, Estimate, Group, Hit, Proved, Result, Skipped
 from mailweir.session import Session
 
 if TYPE_CHECKING:
@@ -66,6 +66,8 @@ class Scanner:
 
     def judge(self, message: Message, session: Session = _NO_SESSION) -> Result:
         findings: list[Finding] = [Skipped("reading", limit.reason) for limit in message.limits]
+        if self.config.senders.is_internal(session):
+            findings.append(Cancel(About.SENDER))
         result = None
         for check in self.checks:
             try:
@@ -81,6 +83,10 @@ class Scanner:
                 result = None
         return result or self._result(findings, message, session)
 
+    def proved(self, message: Message, session: Session | None = None) -> str | None:
+        """Return the address in From, in lower case, if the sender proves the right to use it."""
+        return self.judge(message, session or _NO_SESSION).proved
+
     def learn(
         self, raw: bytes, label: "Label", session: Session | None = None, teacher: str = ""
     ) -> "Outcome":
@@ -91,7 +97,9 @@ class Scanner:
         return outcome
 
     def _result(self, findings: list[Finding], message: Message, session: Session) -> Result:
-        hits = self._scored([each for each in findings if isinstance(each, Hit)])
+        cancels = [each for each in findings if isinstance(each, Cancel)]
+        hits = self._scored([each for each in findings if isinstance(each, Hit)], cancels)
+        clauses = [each.clause for each in findings if isinstance(each, Attested)]
         score = round(sum((hit.points for hit in hits), 0.0), 2)
         return Result(
             score,
@@ -101,18 +109,20 @@ class Scanner:
             tuple(hits),
             tuple(each for each in findings if isinstance(each, Skipped)),
             next((each.address for each in findings if isinstance(each, Proved)), None),
+            "; ".join([self.config.senders.name, *clauses]) if clauses else None,
         )
 
-    def _scored(self, hits: list[Hit]) -> list[Hit]:
+    def _scored(self, hits: list[Hit], cancels: list[Cancel]) -> list[Hit]:
         """Apply the site's points and the groups' caps. A symbol counts once, strongest first."""
         points = self.config.points
         hits = [replace(h, points=points[h.name]) if h.name in points else h for h in hits]
         scored: dict[str, Hit] = {}
         spent: defaultdict[tuple[Group, bool], float] = defaultdict(float)
         for hit in sorted(hits, key=lambda hit: -abs(hit.points)):
-            if hit.name in scored:
+            symbol = self._symbols[hit.name]
+            if hit.name in scored or (hit.points > 0 and any(map(symbol.is_cancelled_by, cancels))):
                 continue
-            if group := self._symbols[hit.name].group:
+            if group := symbol.group:
                 side = (group, hit.points > 0)
                 # A site that sets one symbol above its group's cap means it.
                 cap = max(group.cap, abs(points.get(hit.name, 0.0)))

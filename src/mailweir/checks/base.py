@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import msgspec
 
 from mailweir.message import Message
-from mailweir.result import Estimate, Hit, Proved, Result, Skipped, Symbol
+from mailweir.result import Attested, Cancel, Estimate, Hit, Proved, Result, Skipped, Symbol
 from mailweir.session import Session
 
-Finding = Hit | Skipped | Estimate | Proved
+Finding = Hit | Skipped | Estimate | Proved | Attested | Cancel
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

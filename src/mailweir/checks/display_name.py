@@ -11,12 +11,12 @@ from mailweir.brands.table import is_free_mail
 from mailweir.checks.base import Check
 from mailweir.message import Address, Message
 from mailweir.message.hosts import ascii_host, listed, registered_domain
-from mailweir.result import Group, Hit, Symbol
+from mailweir.result import About, Group, Hit, Symbol
 from mailweir.session import Session
 from mailweir.text.normalise import clean
 
 # The table cannot know every domain that a brand sends from, so a name alone does not tag.
-_DISPLAY_NAME = Group("display_name", cap=4.5)
+_DISPLAY_NAME = Group("display_name", cap=4.5, about=About.BRAND)
 NAME_BRAND = Symbol(
     "NAME_BRAND", 3.0, "The sender's name is a brand's, and the address is not.", _DISPLAY_NAME
 )

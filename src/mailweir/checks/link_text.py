@@ -21,7 +21,7 @@ from mailweir.message.hosts import (
     unicode_host,
 )
 from mailweir.message.links import is_web_host
-from mailweir.result import Group, Hit, Symbol
+from mailweir.result import About, Group, Hit, Symbol
 from mailweir.session import Session
 from mailweir.text.normalise import clean
 
@@ -34,6 +34,7 @@ LINK_TEXT_BRAND = Symbol(
     3.0,
     "A link shows a brand's address, and neither its target nor the sender is that brand.",
     _LINK_TEXT,
+    about=About.BRAND,
 )
 LINK_TEXT_IP = Symbol(
     "LINK_TEXT_IP", 3.0, "A link shows a domain and goes to a bare IP address.", _LINK_TEXT

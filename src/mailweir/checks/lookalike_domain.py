@@ -10,11 +10,11 @@ from mailweir.checks.base import Check
 from mailweir.checks.wording import reports_on_scams
 from mailweir.message import Address, Link, Message
 from mailweir.message.hosts import ascii_host, registered_domain, unicode_host
-from mailweir.result import Group, Hit, Symbol
+from mailweir.result import About, Group, Hit, Symbol
 from mailweir.session import Session
 
 # A brand's unlisted domains and its namesakes earn these too, so together they cannot tag.
-_NEAR_BRAND = Group("near_brand", cap=3.0)
+_NEAR_BRAND = Group("near_brand", cap=3.0, about=About.BRAND)
 SYMBOLS = {
     Likeness.LOOKALIKE: Symbol(
         "LOOKALIKE_DOMAIN",
