@@ -19,6 +19,7 @@ from mailweir.checks import (
     display_name,
     gtube,
     link_text,
+    llm,
     lookalike_domain,
     padding,
     prompt_injection,
@@ -28,6 +29,7 @@ from mailweir.checks.attachments import AttachmentSettings
 from mailweir.checks.base import Check, Review, Settings
 from mailweir.checks.clamav import ClamavSettings
 from mailweir.checks.classifier import ClassifierSettings
+from mailweir.checks.llm_settings import LlmSettings
 from mailweir.checks.sender_settings import SenderSettings
 from mailweir.checks.site_brands import BrandSettings, table_with
 from mailweir.errors import ConfigError
@@ -45,6 +47,7 @@ class Config(Settings, frozen=True):
     attachments: AttachmentSettings = AttachmentSettings()
     clamav: ClamavSettings = ClamavSettings()
     senders: SenderSettings = SenderSettings()
+    llm: LlmSettings = LlmSettings()
     brands: tuple[BrandSettings, ...] = ()
     checks: dict[str, bool] = msgspec.field(default_factory=dict)
     points: dict[str, float] = msgspec.field(default_factory=dict)
@@ -57,6 +60,7 @@ class Config(Settings, frozen=True):
     def all_checks(self) -> list[Check | Review]:
         """Return every check, on or off, in the order run. Building one loads nothing."""
         brands = table_with(self.brands)
+        tag, reject = self.thresholds.tag, self.thresholds.reject
         return [
             gtube.CHECK,
             padding.CHECK,
@@ -69,6 +73,7 @@ class Config(Settings, frozen=True):
             classifier.build(self.classifier, self.state_folder),
             attachments.CHECK,
             clamav.build(self.clamav),
+            llm.build(self.llm, self.state_folder, tag, reject, self.senders.is_internal),
         ]
 
     def is_on(self, check: Check | Review) -> bool:
