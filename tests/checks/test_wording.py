@@ -1,8 +1,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mailweir.checks.wording import Phrases, own_text, wording_of
+from mailweir.checks.wording import Phrases, wording_of
 from mailweir.message import read_message
+from mailweir.message.quotes import own_text
 from support import mail
 
 NEW = read_message(mail())

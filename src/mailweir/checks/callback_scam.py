@@ -14,14 +14,13 @@ from mailweir.brands.table import is_free_mail
 from mailweir.checks.base import Check
 from mailweir.checks.wording import (
     Phrases,
-    is_answer,
-    own_text,
     reports_on_scams,
     wording,
     wording_of,
 )
 from mailweir.message import Message
 from mailweir.message.hosts import registered_domain
+from mailweir.message.quotes import is_answer, own_text
 from mailweir.result import Group, Hit, Symbol
 from mailweir.session import Session
 from mailweir.text.normalise import clean

@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from functools import cache
 
 from mailweir.checks.base import Check
-from mailweir.checks.wording import own_text, reports_on_scams, wording, wording_of
+from mailweir.checks.wording import reports_on_scams, wording, wording_of
 from mailweir.message import Message
+from mailweir.message.quotes import own_text
 from mailweir.result import Group, Hit, Symbol
 from mailweir.session import Session
 from mailweir.text.normalise import clean

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from mailweir.checks.base import Check
 from mailweir.checks.wording import (
     Phrases,
-    is_answer,
-    own_text,
     reports_on_scams,
     wording,
     wording_of,
 )
 from mailweir.message import Message
+from mailweir.message.quotes import is_answer, own_text
 from mailweir.result import Group, Hit, Symbol
 from mailweir.session import Session
 

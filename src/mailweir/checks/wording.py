@@ -1,4 +1,4 @@
-"""What the rules share: finding phrases, and telling a writer's words from those they quote."""
+"""What the rules share: finding phrases, and telling a scam from a report of one."""
 
 import re
 
@@ -8,23 +8,6 @@ from mailweir.text.words import split_words
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 _SPACE_IN_UNSPACED = re.compile(f" (?<=[{_UNSPACED}] )(?=[{_UNSPACED}])")
-_ANSWER = re.compile(
-    r"\s*+(?:\[[^\]]{1,40}+\]\s*+)?(?:re|fwd?|aw|wg|tr|rv|enc|sv|r|i|回复|转发)\s?[:：]", re.I
-)
-_EARLIER_MESSAGE = re.compile(
-    r"""^(?: -{2,}+\ ?[^\n-]{5,40}+-{2,}+ | Begin\ forwarded\ message:
-           | (?:From|Von|De|Van|Da|От|发件人|差出人)\ ?[:：].{0,200}@.{0,200}
-           | .{0,200}(?:wrote|writes|schrieb|a\ écrit|escribió|escreveu|ha\ scritto|schreef|写道)
-             [^\n:：]{0,80}+[:：]
-        )[ \t]*+$""",
-    re.X | re.M,
-)
-_QUOTATION = re.compile(
-    r"""^[ \t]*+>.*+ | ```[^`]{1,4000}+``` | `[^`\n]{1,300}+`
-      | "[^"]{1,600}+" | “[^“”]{1,600}+” | „[^„“”]{1,600}+[“”] | «[^«»]{1,600}+»
-      | 「[^「」]{1,600}+」 | ‘[^‘’]{1,300}+’ | '(?<!\w')[^'\n]{1,300}+'(?!\w)""",
-    re.X | re.M,
-)
 
 
 def wording(words: list[str]) -> str:
@@ -82,19 +65,3 @@ def reports_on_scams(message: Message) -> bool:
     """Tell whether a message reads as an article, a warning or a bug report."""
     text = wording(message.subject_words + message.words)
     return bool(_NAMES_OF_SCAMS.first_in(text)) or _WORDS_OF_REPORTS.count_in(text) >= 3
-
-
-def is_answer(message: Message) -> bool:
-    """Tell whether a message is a reply or a forward."""
-    return bool(_ANSWER.match(message.subject)) or "in-reply-to" in message.headers
-
-
-def own_text(text: str, message: Message) -> str:
-    """Return a text of the message without its quotations and any earlier message below it."""
-    earlier = _EARLIER_MESSAGE.search(text) if is_answer(message) else None
-    # An answer written between quoted lines is still the writer's own.
-    if earlier and not text[earlier.end() :].lstrip().startswith(">"):
-        text = text[: earlier.start()]
-    own = _QUOTATION.sub("\n", text)
-    # Quotation marks around all of a new message quote nobody.
-    return own if is_answer(message) or any(map(str.isalpha, own)) else text

@@ -13,13 +13,16 @@ from mailweir.sketches.mixing import mixed
 
 Buckets = tuple[int, ...]  # Four keys of 64 bits. Keys at different places never match.
 
-BANDS, ROWS = 4, 4
+BANDS = 4
 MIN_PAIRS = 12  # Fewer distinct pairs are a stock phrase, which strangers write too.
 MAX_WORDS = 500  # The start of a longer letter identifies it as well as the whole.
 
 _DIGIT = re.compile(r"\d")
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_ORDERS = (mixed(np.arange(1, BANDS * ROWS + 1, dtype=np.uint64) * _GOLDEN) | np.uint64(1))[:, None]
+# Multiplying by an odd number shuffles the hashes. A key is made of three least pairs and one least
+# word: a fourth pair would lose more salted copies, since one added word breaks a pair.
+_SHUFFLES = mixed(np.arange(1, 4 * BANDS + 1, dtype=np.uint64) * _GOLDEN) | np.uint64(1)
+_OF_PAIRS, _OF_WORDS = _SHUFFLES[:-BANDS, None], _SHUFFLES[-BANDS:, None]
 
 
 def bucket_keys(words: Sequence[str]) -> Buckets | None:
@@ -30,7 +33,9 @@ def bucket_keys(words: Sequence[str]) -> Buckets | None:
     encoded = "\n".join(masked).encode().split(b"\n")
     hashes = np.fromiter(map(xxh3_64_intdigest, encoded), np.uint64, len(encoded))
     pairs = mixed(hashes[:-1] * _GOLDEN + hashes[1:])
-    if len(set(pairs[: 2 * MIN_PAIRS].tolist())) < MIN_PAIRS > len(set(pairs.tolist())):
+    # The start nearly always settles it, and costs less to look at.
+    if all(len(set(part.tolist())) < MIN_PAIRS for part in (pairs[: 2 * MIN_PAIRS], pairs)):
         return None
-    least = (_ORDERS * pairs).min(axis=1).astype("<u8").reshape(BANDS, ROWS)
-    return tuple(xxh3_64_intdigest(rows.tobytes(), band) for band, rows in enumerate(least))
+    least = np.concatenate(((_OF_PAIRS * pairs).min(axis=1), (_OF_WORDS * hashes).min(axis=1)))
+    rows = least.astype("<u8")
+    return tuple(xxh3_64_intdigest(rows[band::BANDS].tobytes(), band) for band in range(BANDS))

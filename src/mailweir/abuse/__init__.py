@@ -1,0 +1,1 @@
+"""Watching the stream of mail: campaigns, volumes and recipients."""

@@ -1,0 +1,125 @@
+"""The letter within a message: its words without quoted mail, signature, footer or disclaimer.
+
+Strangers share those parts, so a fingerprint of them would make unrelated mail one campaign.
+Where in doubt this cuts: a letter that is left too short only goes without a fingerprint.
+"""
+
+import re
+from functools import cache
+
+from mailweir import data
+from mailweir.message.links import is_web_host
+from mailweir.message.model import Message
+from mailweir.message.quotes import above_earlier_message, is_answer
+from mailweir.text.normalise import clean
+from mailweir.text.patterns import take_patterns
+from mailweir.text.words import split_words
+
+_MAX_FOOTER = 4_000  # Characters, of a signature with a disclaimer in two languages.
+_MAX_FOOTER_WORDS = 700
+_MAX_ADVERT = 600  # Characters below a ruled line. More is a section of the letter.
+_MAX_ATTRIBUTION = 250
+_MAX_LETTER = 8_000  # Characters that are split into words anew.
+_SMALL_PRINT_GAP = 14  # Small print has one of its words at least this often.
+_LEAD_IN = 8  # Words before the first of those: "This message and any files with it are".
+
+_QUOTED_LINES = re.compile(r"(?:\n[ \t]*+>.*+)++")
+# "On 3 May, Ana wrote:" in any language. It may be wrapped, and then its first line has the date.
+_ATTRIBUTION = re.compile(r"(?:\n.{0,40}\d.*+)?\n.*+(?<=[:：])\Z")
+_CLOSING = re.compile(
+    r"""\n[ \t]*+(?:
+        --  # RFC 3676 section 4.3.
+      | (?i:(?:(?:with\ )?(?:best|kind|kindest|warm|many)\ )?(?:regards|wishes|thanks)|best|cheers
+          |thank\ you|(?:yours\ )?(?:sincerely|faithfully|truly)|(?:bien\ )?cordialement
+          |(?:mit\ )?(?:freundlichen?\ |besten?\ |viele\ |liebe\ )?gr(?:ü|ue)(?:ß|ss)en?
+          |(?:un\ )?saludos?|atentamente|atenciosamente|cumprimentos|(?:cordiali|distinti)\ saluti
+          |met\ vriendelijke\ groet(?:en)?|с\ уважением|此致|敬具
+        )[,，.!]?(?=\s*+.{0,50}+(?:\n|\Z))  # A name follows, not a paragraph.
+    )[ \t]*+(?=\n)""",
+    re.X,
+)
+_RULE = re.compile(r"\n[ \t]*+[-_=*~]{10}")
+# A relay's warning about outside senders, which all mail shares; then the greeting, which a mail
+# merge changes.
+_OPENING = re.compile(
+    r"""(?:\W{0,9}+(?:caution|warning|attention|external|achtung)\b
+           (?=.{0,120}\b(?:outside|extern|außerhalb|extérieur))
+           (?:(?:.{1,80}+\n){1,5}+\n|.{1,500}+\n)\s*+)?
+        (?:(?:(?:dear|hi|hello|hey|hallo|lieber?|sehr\ geehrter?|bonjour|ch[eè]re?|hola|estimad[oa]
+                |olá|prezad[oa]|ciao|gentile|beste|уважаем\w++)\b|尊敬的|亲爱的|親愛的)
+           [^\n,，:：!！]{0,60}+[\n,，:：!！])?""",
+    re.X | re.I,
+)
+
+
+def letter_words(message: Message) -> list[str]:
+    """Return the normalised words that the sender wrote for this message, less the greeting."""
+    whole = message.text
+    text = above_earlier_message(whole, message)
+    if text is whole and _has_unmarked_quote(message):
+        return []
+    text = _without_signature(_without_quoted_lines(text))
+    start = _OPENING.match(text).end()  # type: ignore[union-attr]
+    # Splitting is the costly step, so only the shorter side of a cut is split again.
+    if len(whole) - len(text) < min(len(text), _MAX_LETTER) and whole.startswith(text):
+        before, after = len(_words_of(text[:start])), len(_words_of(whole[len(text) :]))
+        words = message.words[before : len(message.words) - after]
+    else:
+        words = _words_of(text[start:_MAX_LETTER])
+    return _without_small_print(words)
+
+
+def _without_quoted_lines(text: str) -> str:
+    if ">" not in text:
+        return text
+    *above_quotes, last = _QUOTED_LINES.split(f"\n{text}")
+    return "".join([*map(_without_attribution, above_quotes), last])[1:]
+
+
+def _without_attribution(text: str) -> str:
+    text = text.rstrip()
+    found = _ATTRIBUTION.search(text, max(0, len(text) - _MAX_ATTRIBUTION))
+    return text[: found.start()] if found else text
+
+
+def _has_unmarked_quote(message: Message) -> bool:
+    """Tell whether an HTML answer quotes with no line to say where. Its text does not show it."""
+    if message.markup is None or not is_answer(message):
+        return False
+    return b"<blockquote" in message.raw or "\n>" in f"\n{message.unshown_plain_text}"
+
+
+def _without_signature(text: str) -> str:
+    start = max(0, len(text) - _MAX_FOOTER)
+    if closing := _CLOSING.search(text, start):
+        text = text[: closing.start()]
+    # Lists and relays each add a footer of their own below a ruled line.
+    for rule in reversed([rule.start() for rule in _RULE.finditer(text, start)][-4:]):
+        if len(text) - rule > _MAX_ADVERT:
+            break
+        text = text[:rule]
+    return text
+
+
+def _without_small_print(words: list[str]) -> list[str]:
+    """Cut off the ending in which the words of small print stand thickest."""
+    known = _footer_words()
+    first = max(0, len(words) - _MAX_FOOTER_WORDS)
+    places = [place for place, word in enumerate(words[first:], first) if word in known]
+    best, cut = 0, None
+    seen: set[str] = set()
+    for count, place in enumerate(reversed(places), 1):
+        seen.add(words[place])
+        weight = count * _SMALL_PRINT_GAP - (len(words) - place)
+        if weight > best and len(seen) > 1:
+            best, cut = weight, place
+    return words if cut is None else words[: max(0, cut - _LEAD_IN)]
+
+
+def _words_of(text: str) -> list[str]:
+    return split_words(take_patterns(clean(text)[0], is_web_host).rest) if text else []
+
+
+@cache
+def _footer_words() -> frozenset[str]:
+    return frozenset(" ".join(data.rows("footer_words.txt")).split())
