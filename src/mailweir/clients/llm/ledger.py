@@ -133,7 +133,8 @@ class Ledger:
             failures, _, latest, rest = self._failures(db)
             now = time.time()
             earned = REST if failures + 1 >= FAILURES_BEFORE_REST else 0
-            rest = min(max(earned, outcome.retry_after, latest + rest - now), LONGEST_REST)
+            unspent = latest + rest - now if latest <= now else 0
+            rest = min(max(earned, unspent, outcome.retry_after), LONGEST_REST)
             db.execute(
                 "REPLACE INTO failures VALUES (?, ?, ?, ?, ?)",
                 (self.model, failures + 1, str(outcome), now, rest),
