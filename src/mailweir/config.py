@@ -12,23 +12,33 @@ import msgspec
 import platformdirs
 
 from mailweir.checks import (
+    access,
     attachments,
+    authentication,
+    blocklists,
     callback_scam,
     clamav,
     classifier,
+    cloudflare,
     display_name,
     gtube,
     link_text,
     llm,
     lookalike_domain,
+    microsoft,
     padding,
     prompt_injection,
+    self_spoof,
     sextortion,
 )
+from mailweir.checks.access import AccessSettings
 from mailweir.checks.attachments import AttachmentSettings
 from mailweir.checks.base import Check, Review, Settings
+from mailweir.checks.blocklists import BlocklistSettings
 from mailweir.checks.clamav import ClamavSettings
 from mailweir.checks.classifier import ClassifierSettings
+from mailweir.checks.cloudflare import CloudflareSettings
+from mailweir.checks.inquiry import DnsSettings, Remote
 from mailweir.checks.llm_settings import LlmSettings
 from mailweir.checks.sender_settings import SenderSettings
 from mailweir.checks.site_brands import BrandSettings, table_with
@@ -47,6 +57,10 @@ class Config(Settings, frozen=True):
     attachments: AttachmentSettings = AttachmentSettings()
     clamav: ClamavSettings = ClamavSettings()
     senders: SenderSettings = SenderSettings()
+    access: AccessSettings = AccessSettings()
+    dns: DnsSettings = DnsSettings()
+    cloudflare: CloudflareSettings = CloudflareSettings()
+    blocklists: tuple[BlocklistSettings, ...] = ()
     llm: LlmSettings = LlmSettings()
     brands: tuple[BrandSettings, ...] = ()
     checks: dict[str, bool] = msgspec.field(default_factory=dict)
@@ -57,7 +71,7 @@ class Config(Settings, frozen=True):
         named = self.state or os.environ.get("MAILWEIR_STATE")
         return Path(named).expanduser() if named else platformdirs.user_state_path("mailweir")
 
-    def all_checks(self) -> list[Check | Review]:
+    def all_checks(self) -> list[Check | Remote | Review]:
         """Return every check, on or off, in the order run. Building one loads nothing."""
         brands = table_with(self.brands)
         tag, reject = self.thresholds.tag, self.thresholds.reject
@@ -73,10 +87,16 @@ class Config(Settings, frozen=True):
             classifier.build(self.classifier, self.state_folder),
             attachments.CHECK,
             clamav.build(self.clamav),
+            authentication.build(brands),
+            self_spoof.CHECK,
+            microsoft.CHECK,
+            access.build(self.access),
+            blocklists.build(self.blocklists, brands),
+            cloudflare.build(self.cloudflare, brands),
             llm.build(self.llm, self.state_folder, tag, reject, self.senders.is_internal),
         ]
 
-    def is_on(self, check: Check | Review) -> bool:
+    def is_on(self, check: Check | Remote | Review) -> bool:
         return self.checks.get(check.name, True)
 
 

@@ -1,5 +1,6 @@
 """The engine: reads a message once, runs the checks, adds up their points and picks the action.
 
+Questions to DNS go out first, and are answered while the other checks run.
 A check that raises scores nothing and is named under `skipped`. `scan` changes nothing.
 """
 
@@ -11,10 +12,22 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from mailweir.checks.base import Check, Finding
+from mailweir.checks.inquiry import Inquiry, Remote
 from mailweir.config import Config, load_config, parse_config
 from mailweir.errors import describe
 from mailweir.message import Message, read_message
-from mailweir.result import About, Action, Attested, Cancel, Estimate, Group, Hit, Proved, Result, Skipped
+from mailweir.result import (
+    About,
+    Action,
+    Attested,
+    Cancel,
+    Estimate,
+    Group,
+    Hit,
+    Proved,
+    Result,
+    Skipped,
+)
 from mailweir.session import Session
 
 if TYPE_CHECKING:
@@ -66,13 +79,25 @@ class Scanner:
 
     def judge(self, message: Message, session: Session = _NO_SESSION) -> Result:
         findings: list[Finding] = [Skipped("reading", limit.reason) for limit in message.limits]
-        if self.config.senders.is_internal(session):
+        inquiry = Inquiry(message, session, self.config.senders, self.config.dns)
+        session = inquiry.session
+        if inquiry.is_internal:
             findings.append(Cancel(About.SENDER))
-        result = None
+        checks = []
         for check in self.checks:
+            try:
+                if isinstance(check, Remote):
+                    check.start(inquiry)
+                checks.append(check)
+            except Exception as error:
+                findings.append(Skipped(check.name, describe(error)))
+        result = None
+        for check in checks:
             try:
                 if isinstance(check, Check):
                     found = list(check.run(message, session))
+                elif isinstance(check, Remote):
+                    found = list(check.run(inquiry))
                 else:
                     result = result or self._result(findings, message, session)
                     found = list(check.run(message, session, result))
@@ -85,7 +110,14 @@ class Scanner:
 
     def proved(self, message: Message, session: Session | None = None) -> str | None:
         """Return the address in From, in lower case, if the sender proves the right to use it."""
-        return self.judge(message, session or _NO_SESSION).proved
+        if not any(check.name == "authentication" for check in self.checks):
+            return None
+        inquiry = Inquiry(message, session or _NO_SESSION, self.config.senders, self.config.dns)
+        try:
+            inquiry.start_verification()
+            return inquiry.proved()
+        except Exception:  # As in a scan, a failure proves nothing.
+            return None
 
     def learn(
         self, raw: bytes, label: "Label", session: Session | None = None, teacher: str = ""

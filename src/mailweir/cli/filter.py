@@ -1,13 +1,18 @@
 import shutil
 import sys
+from typing import TYPE_CHECKING
 
 import click
 
 from mailweir.cli import complain, options
 from mailweir.errors import describe
-from mailweir.marking import NOT_SCANNED, Field, result_fields, with_fields
+from mailweir.marking import NOT_SCANNED, result_fields, with_fields
 from mailweir.session import Session
 
+if TYPE_CHECKING:
+    from mailweir.checks.sender_settings import SenderSettings
+
+_TRACE = 2**15  # Bytes, which hold the fields that the site added.
 _HELD = 2**26 + 1  # Just past the reader's size limit. The rest is copied without being held.
 
 
@@ -25,17 +30,25 @@ def command(config: str | None, session: Session) -> None:
       mailweir filter < message.eml > marked.eml
     """
     raw = sys.stdin.buffer.read(_HELD)
+    name, own = "", 0  # Under broken settings nobody knows which Authentication-Results are ours.
     try:
-        fields = _scan(raw, config, session)
+        from mailweir.scanner import Scanner  # Here, so that even a broken install passes mail on.
+
+        scanner = Scanner(config)
+        name, own = scanner.config.senders.name, _own_results(raw, session, scanner.config.senders)
+        fields = result_fields(scanner.scan(raw, session), scanner.config.thresholds.tag)
     except Exception as error:
         complain(f"the message was not scanned: {describe(error)}")
         fields = NOT_SCANNED
-    sys.stdout.buffer.write(with_fields(raw, fields))
+    sys.stdout.buffer.write(with_fields(raw, fields, name, own))
     shutil.copyfileobj(sys.stdin.buffer, sys.stdout.buffer)
 
 
-def _scan(raw: bytes, config: str | None, session: Session) -> list[Field]:
-    from mailweir.scanner import Scanner  # Here, so that even a broken install passes mail on.
+def _own_results(raw: bytes, session: Session, senders: "SenderSettings") -> int:
+    """Count the Authentication-Results fields that the site's own servers put on top."""
+    from mailweir.auth.arrival import trace
+    from mailweir.message import read_message
 
-    scanner = Scanner(config)
-    return result_fields(scanner.scan(raw, session), scanner.config.thresholds.tag)
+    if not senders.delivered_by:
+        return 0
+    return trace(read_message(raw[:_TRACE]).headers, session, senders).own_fields

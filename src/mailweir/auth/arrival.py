@@ -1,0 +1,79 @@
+"""Where a message entered the site, by the trace fields that the site's own servers wrote.
+
+Servers add their fields on top. So everything down to the first Received that names an outside
+client is the site's, and everything below it is the sender's claim.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple, Protocol
+
+from mailweir.auth.networks import is_within, parse_ip
+from mailweir.auth.results_header import authserv_id
+from mailweir.message.headers import Headers
+from mailweir.message.hosts import listed
+from mailweir.session import Session
+
+_UNNAMED_LOGIN = "(logged in)"
+
+
+class Site(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def trusted_networks(self) -> Sequence[str]: ...
+    @property
+    def relays(self) -> Sequence[str]: ...
+    @property
+    def delivered_by(self) -> Sequence[str]: ...
+
+
+class Arrival(NamedTuple):
+    session: Session
+    results: tuple[str, ...] = ()  # The site's own Authentication-Results.
+    own_fields: int = 0  # How many Authentication-Results, of any name, stand above the border.
+    time: float | None = None  # Only of mail that was delivered earlier.
+
+
+def trace(headers: Headers, session: Session, site: Site) -> Arrival:
+    """Return the session at the site's border, which is the given one unless the site says so."""
+    delivered = bool(site.delivered_by) and not session.ip and not session.user
+    if not delivered and (session.user or not is_within(parse_ip(session.ip), site.relays)):
+        return Arrival(session)
+    from mailweir.auth.received import parse_received
+
+    found = Arrival(session)
+    above: list[str] = []
+    for name, raw in headers.fields:
+        if name == b"authentication-results" and delivered:
+            above.append(raw.decode("latin-1"))
+        if name != b"received":
+            continue
+        hop = parse_received(raw.decode("latin-1"))
+        inside = hop.is_local or is_within(hop.client, (*site.trusted_networks, *site.relays))
+        is_ours = not delivered or listed(hop.by, site.delivered_by) is not None
+        if not inside and not (is_ours and hop.client):
+            return Arrival(session)  # It came from outside, and no server of ours says whence.
+        if not is_ours or (hop.is_local and (hop.client or found.session.ip)):
+            continue
+        logged_in = hop.logged_in and not is_within(hop.client, site.relays)
+        found = Arrival(
+            replace(
+                session,
+                ip=str(hop.client or "127.0.0.1"),
+                helo=hop.helo,
+                rcpt=session.rcpt or ((hop.recipient,) if hop.recipient else ()),
+                user=_UNNAMED_LOGIN if logged_in else None,
+            ),
+            tuple(each for each in above if _is_by(each, site)),
+            len(above),
+            hop.time if delivered else None,
+        )
+        if logged_in or not inside:
+            break
+    return found
+
+
+def _is_by(results: str, site: Site) -> bool:
+    author = authserv_id(results)
+    return author == site.name.lower() or listed(author, site.delivered_by) is not None

@@ -1,0 +1,47 @@
+"""SPF (RFC 7208), by pyspf over our own resolver."""
+
+import re
+from typing import Any
+
+import spf
+
+from mailweir.auth.networks import IP
+from mailweir.auth.outcome import Outcome
+from mailweir.clients.dns import Kind, Lookups
+
+_INCLUDED = re.compile(r" [+?~-]?(?:include:|redirect=)([\w.-]+)(?= |$)", re.I)
+
+
+class _Query(spf.query):  # type: ignore[misc]
+    def __init__(self, lookups: Lookups, client: IP, sender: str, helo: str) -> None:
+        super().__init__(str(client), sender, helo)
+        self._lookups = lookups
+        self._may_ask_ahead = spf.MAX_LOOKUP
+
+    def dns(self, name: str, qtype: Kind, ignore_void: bool = False) -> list[Any]:
+        records = self._lookups.get(name, qtype)
+        if not records and not ignore_void:
+            self.void_lookups += 1
+            if self.void_lookups > spf.MAX_VOID_LOOKUPS:  # Section 4.6.4.
+                raise spf.PermError("too many of its names have no records")
+        if qtype == "TXT":
+            return [(record.encode("latin-1"),) for record in records]
+        return [(0, host) for host in records] if qtype == "MX" else list(records)
+
+    def dns_spf(self, domain: str) -> str | None:
+        record: str | None = super().dns_spf(domain)
+        # pyspf would wait for each included record in turn.
+        for included in _INCLUDED.findall(record or "")[: self._may_ask_ahead]:
+            self._may_ask_ahead -= 1
+            self._lookups.ask(included, "TXT")
+        return record
+
+    def get_explanation(self, spec: str) -> None:
+        """The domain's own words for a failure are never shown, so they are not fetched."""
+
+
+def verify(lookups: Lookups, client: IP, mailbox: str, domain: str, helo: str) -> Outcome:
+    if "." not in domain:  # Section 4.3.
+        return Outcome("none", domain)
+    result, _, reason = _Query(lookups, client, f"{mailbox}@{domain}", helo).check()
+    return Outcome(result, domain, reason.removeprefix("SPF Permanent Error: "))

@@ -1,0 +1,96 @@
+"""The well-known DNS lists, and what their answers mean. Only known answers are listings."""
+
+from collections.abc import Container, Iterable
+from typing import Literal, NamedTuple
+
+from mailweir.result import About, Group, Symbol
+
+Kind = Literal["client", "link"]
+
+# Lists copy from each other, so a second listing adds little.
+GROUPS = {
+    "client": Group("listed_client", cap=6.0, about=About.REPUTATION),
+    "link": Group("listed_link", cap=7.0, about=About.REPUTATION),
+}
+
+
+class Blocklist(NamedTuple):
+    name: str
+    zone: str
+    kind: Kind
+    listings: tuple[tuple[Symbol, Container[str]], ...]  # Each with the answers that mean it.
+    refusals: Container[str] = ()  # Besides 127.0.0.1 and 127.255.0.0/16.
+    takes_addresses: bool = False  # A list of links that also knows bare IPv4 hosts.
+
+
+def codes(last_bytes: Iterable[int], prefix: str = "127.0.0") -> frozenset[str]:
+    return frozenset(f"{prefix}.{byte}" for byte in last_bytes)
+
+
+def _bits(mask: int) -> frozenset[str]:
+    return codes(byte for byte in range(256) if byte & mask)
+
+
+def _client(name: str, points: float, meaning: str, hard: bool = True) -> Symbol:
+    return Symbol(name, points, meaning, GROUPS["client"], hard)
+
+
+def _link(name: str, points: float, meaning: str, hard: bool = True) -> Symbol:
+    return Symbol(name, points, meaning, GROUPS["link"], hard)
+
+
+_SBL = _client("SPAMHAUS_SBL", 5.0, "Spamhaus lists the client as a source of spam.")
+_XBL = _client("SPAMHAUS_XBL", 5.0, "Spamhaus lists the client as infected or hijacked.")
+_PBL = _client("SPAMHAUS_PBL", 2.5, "Spamhaus lists the client as a home address.", hard=False)
+_BARRACUDA = _client("BARRACUDA_LISTED", 3.0, "Barracuda lists the client.")
+_SPAMCOP = _client("SPAMCOP_LISTED", 2.5, "SpamCop lists the client.")
+_DBL = _link("SPAMHAUS_DBL", 6.0, "Spamhaus lists a link's domain for spam, phishing or malware.")
+_DBL_ABUSED = _link(
+    "SPAMHAUS_DBL_ABUSED", 2.0, "Spamhaus lists a link's domain as honest but abused.", hard=False
+)
+_SURBL = _link("SURBL_LISTED", 5.0, "SURBL lists a link's domain for spam, phishing or malware.")
+_SURBL_CRACKED = _link("SURBL_CRACKED", 2.0, "SURBL lists a link's site as cracked.", hard=False)
+_URIBL = _link("URIBL_BLACK", 5.0, "URIBL lists a link's domain for spam.")
+_URIBL_DOUBTFUL = _link(
+    "URIBL_DOUBTFUL", 0.5, "A link's domain is on URIBL's grey or red list.", hard=False
+)
+
+PRESETS = {
+    each.name: each
+    for each in (
+        Blocklist(
+            "spamhaus-zen",
+            "zen.spamhaus.org",
+            "client",
+            ((_SBL, codes((2, 3, 9))), (_XBL, codes(range(4, 8))), (_PBL, codes((10, 11)))),
+        ),
+        Blocklist("barracuda", "b.barracudacentral.org", "client", ((_BARRACUDA, codes((2,))),)),
+        Blocklist("spamcop", "bl.spamcop.net", "client", ((_SPAMCOP, codes((2,))),)),
+        Blocklist(
+            "spamhaus-dbl",
+            "dbl.spamhaus.org",
+            "link",
+            (
+                (_DBL, codes(range(2, 7), "127.0.1")),
+                (_DBL_ABUSED, codes(range(102, 107), "127.0.1")),
+            ),
+            refusals=("127.0.1.255",),
+        ),
+        Blocklist(
+            "surbl",
+            "multi.surbl.org",
+            "link",
+            ((_SURBL, _bits(8 | 16 | 64)), (_SURBL_CRACKED, _bits(128))),
+            refusals=_bits(1),
+            takes_addresses=True,
+        ),
+        Blocklist(
+            "uribl",
+            "multi.uribl.com",
+            "link",
+            ((_URIBL, _bits(2)), (_URIBL_DOUBTFUL, _bits(4 | 8))),
+            refusals=_bits(1),
+            takes_addresses=True,
+        ),
+    )
+}

@@ -1,0 +1,183 @@
+"""One caching resolver, and the questions of one scan under one deadline.
+
+Each question waits in a thread of its own, which gives up at the deadline. A name that does not
+exist has no records. Anything else that goes wrong raises UnansweredError, and is not cached.
+"""
+
+import ipaddress
+import os
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
+
+from mailweir.errors import MailweirError
+
+if TYPE_CHECKING:
+    from dns.resolver import Resolver
+
+T = TypeVar("T")
+Kind = Literal["A", "AAAA", "MX", "PTR", "TXT"]
+Records = tuple[str, ...]
+Servers = tuple[str, ...]  # None at all means those of /etc/resolv.conf.
+
+_CACHE_ENTRIES = 10_000
+_LARGEST_CACHED = 8_192  # Characters, each record counting for at least 64.
+_LONGEST_TTL, _LONGEST_NEGATIVE_TTL = 3_600, 300
+
+
+class UnansweredError(MailweirError):
+    """There is no answer now, though there may be one later."""
+
+
+def parse_server(written: str) -> tuple[str, int]:
+    """Read `192.0.2.1`, `192.0.2.1:5353`, `2001:db8::1` or `[2001:db8::1]:5353`."""
+    host, _, port = written.rpartition(":")
+    if ":" in host and not host.endswith("]"):
+        host = ""
+    host, port = (host, port) if host else (written, "53")
+    with suppress(ValueError):
+        if 0 < int(port) < 2**16:
+            return str(ipaddress.ip_address(host.strip("[] "))), int(port)
+    raise ValueError(f"{written!r} is not a DNS server. Write its IP address, or ADDRESS:PORT")
+
+
+class Task(Generic[T]):
+    """Work in the background, whose result nobody awaits past the deadline."""
+
+    def __init__(self, work: Callable[[], T], deadline: float, waits: bool = True) -> None:
+        self._deadline = deadline
+        self._done = threading.Event()
+        self._error: Exception | None = None
+        if waits:
+            threading.Thread(target=self._run, args=(work,), name="mailweir", daemon=True).start()
+        else:
+            self._run(work)
+
+    def _run(self, work: Callable[[], T]) -> None:
+        try:
+            self._value = work()
+        except Exception as error:
+            self._error = error
+        self._done.set()
+
+    def result(self) -> T:
+        if not self._done.wait(self._deadline - time.monotonic()):
+            raise UnansweredError("timed out")
+        if self._error:
+            raise self._error
+        return self._value
+
+
+class Lookups:
+    """The questions of one scan. Each is asked once, however many checks need its answer."""
+
+    def __init__(self, servers: Servers, timeout: float, refusal: str = "") -> None:
+        """With a `refusal`, every question fails for that reason and none is sent."""
+        self._servers = servers
+        self._deadline = time.monotonic() + timeout
+        self._refusal = refusal
+        self._asked: dict[tuple[str, Kind, Servers], Task[Records]] = {}
+        self._lock = threading.Lock()
+
+    def spawn(self, work: Callable[[], T]) -> Task[T]:
+        return Task(work, self._deadline)
+
+    def ask(self, name: str, kind: Kind, servers: Servers = ()) -> Task[Records]:
+        """Send a question without waiting for its answer."""
+        name, servers = name.lower().removesuffix("."), servers or self._servers
+        with self._lock:
+            if (key := (name, kind, servers)) not in self._asked:
+                self._asked[key] = self._send(*key)
+            return self._asked[key]
+
+    def get(self, name: str, kind: Kind) -> Records:
+        """Wait for an answer. Past the deadline this always fails, so background work ends."""
+        if time.monotonic() > self._deadline:
+            raise UnansweredError("timed out")
+        return self.ask(name, kind).result()
+
+    def _send(self, name: str, kind: Kind, servers: Servers) -> Task[Records]:
+        client = _client(servers, os.getpid())
+        known = client.cached(name, kind) if _is_name(name) else ()
+
+        def answer() -> Records:
+            if self._refusal:
+                raise UnansweredError(self._refusal)
+            return client.query(name, kind, self._deadline) if known is None else known
+
+        return Task(answer, self._deadline, waits=known is None and not self._refusal)
+
+
+def _is_name(name: str) -> bool:
+    """Names come from mail. One that DNS cannot hold does not exist."""
+    plain = name.isascii() and name.isprintable() and "\\" not in name
+    return plain and len(name) <= 253 and all(0 < len(label) < 64 for label in name.split("."))
+
+
+class _Client:
+    def __init__(self, servers: Servers) -> None:
+        # Here and not in the threads, which could meet each other's half-loaded modules.
+        import dns.nameserver
+        import dns.resolver  # noqa: F401
+
+        self._servers = servers
+        self._cache: OrderedDict[tuple[str, Kind], tuple[float, Records]] = OrderedDict()
+        self._lock = threading.Lock()
+
+    @cached_property
+    def _resolver(self) -> "Resolver":
+        from dns.nameserver import Do53Nameserver
+        from dns.resolver import Resolver
+
+        resolver = Resolver(configure=not self._servers)
+        if self._servers:
+            resolver.nameservers = [Do53Nameserver(*parse_server(each)) for each in self._servers]
+        resolver.use_edns(0, payload=1_232)  # Room for a DKIM key without a retry over TCP.
+        return resolver
+
+    def cached(self, name: str, kind: Kind) -> Records | None:
+        with self._lock:
+            expiry, records = self._cache.get((name, kind), (0.0, ()))
+        return records if expiry > time.monotonic() else None
+
+    def query(self, name: str, kind: Kind, deadline: float) -> Records:
+        from dns.exception import DNSException, Timeout
+        from dns.resolver import NXDOMAIN
+
+        try:
+            response = self._resolver.resolve(
+                f"{name}.", kind, raise_on_no_answer=False, lifetime=deadline - time.monotonic()
+            ).response
+        except NXDOMAIN as error:
+            response = next(iter(error.responses().values()))  # type: ignore[no-untyped-call]
+        except Timeout:
+            raise UnansweredError("timed out") from None
+        except (DNSException, OSError):
+            # Without the name, which for a paid list holds the site's key.
+            raise UnansweredError("the DNS server gave no usable answer") from None
+        chain = response.resolve_chaining()
+        records = tuple(_text(record, kind) for record in chain.answer or ())
+        ttl = min(chain.minimum_ttl, _LONGEST_TTL if records else _LONGEST_NEGATIVE_TTL)
+        if sum(max(len(record), 64) for record in records) <= _LARGEST_CACHED:
+            with self._lock:
+                self._cache[name, kind] = (time.monotonic() + ttl, records)
+                self._cache.move_to_end((name, kind))
+                if len(self._cache) > _CACHE_ENTRIES:
+                    self._cache.popitem(last=False)
+        return records
+
+
+def _text(record: Any, kind: Kind) -> str:
+    if kind == "TXT":
+        return b"".join(record.strings).decode("latin-1")
+    return str(record.exchange if kind == "MX" else record).lower().removesuffix(".")
+
+
+@lru_cache(maxsize=16)
+def _client(servers: Servers, process: int) -> _Client:
+    """Return one per process: a fork could otherwise inherit a lock that is held for ever."""
+    return _Client(servers)
