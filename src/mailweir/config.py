@@ -25,8 +25,10 @@ from mailweir.checks import (
     link_text,
     llm,
     lookalike_domain,
+    memory,
     microsoft,
     padding,
+    profile,
     prompt_injection,
     self_spoof,
     sextortion,
@@ -42,7 +44,9 @@ from mailweir.checks.inquiry import DnsSettings, Remote
 from mailweir.checks.llm_settings import LlmSettings
 from mailweir.checks.sender_settings import SenderSettings
 from mailweir.checks.site_brands import BrandSettings, table_with
+from mailweir.classifier.site import SiteFollower
 from mailweir.errors import ConfigError
+from mailweir.server_settings import ServerSettings
 
 
 class Thresholds(Settings, frozen=True):
@@ -62,6 +66,7 @@ class Config(Settings, frozen=True):
     cloudflare: CloudflareSettings = CloudflareSettings()
     blocklists: tuple[BlocklistSettings, ...] = ()
     llm: LlmSettings = LlmSettings()
+    server: ServerSettings = ServerSettings()
     brands: tuple[BrandSettings, ...] = ()
     checks: dict[str, bool] = msgspec.field(default_factory=dict)
     points: dict[str, float] = msgspec.field(default_factory=dict)
@@ -74,6 +79,7 @@ class Config(Settings, frozen=True):
     def all_checks(self) -> list[Check | Remote | Review]:
         """Return every check, on or off, in the order run. Building one loads nothing."""
         brands = table_with(self.brands)
+        site = SiteFollower(self.state_folder)
         tag, reject = self.thresholds.tag, self.thresholds.reject
         return [
             gtube.CHECK,
@@ -84,7 +90,8 @@ class Config(Settings, frozen=True):
             sextortion.CHECK,
             callback_scam.build(brands),
             prompt_injection.CHECK,
-            classifier.build(self.classifier, self.state_folder),
+            profile.build(brands),
+            classifier.build(self.classifier, site, brands),
             attachments.CHECK,
             clamav.build(self.clamav),
             authentication.build(brands),
@@ -93,6 +100,7 @@ class Config(Settings, frozen=True):
             access.build(self.access),
             blocklists.build(self.blocklists, brands),
             cloudflare.build(self.cloudflare, brands),
+            memory.build(site, brands),
             llm.build(self.llm, self.state_folder, tag, reject, self.senders.is_internal),
         ]
 

@@ -1,12 +1,17 @@
 """Write a result into a message's header, and take out the fields that would forge one."""
 
 import re
+from typing import TYPE_CHECKING
 
 from mailweir.auth import results_header
 from mailweir.result import Result
+from mailweir.session import Session
+
+if TYPE_CHECKING:
+    from mailweir.checks.sender_settings import SenderSettings
 
 # A sender's own copy of any of these could steer a Sieve or procmail rule.
-_RESULT_NAMES = frozenset(
+RESULT_NAMES = frozenset(
     "x-spam x-spam-flag x-spam-score x-spam-status x-spam-level x-spam-action".split()
 )
 _AUTHENTICATION = "Authentication-Results"
@@ -20,6 +25,7 @@ _TOP = re.compile(rb"(?:\xef\xbb\xbf)?(?:From [^:\n][^\n]*+\n)?(?:[ \t][^\n]*+\n
 _BLANK_LINE = re.compile(rb"^\r?\n", re.M)
 _WIDTH = 78  # RFC 5322 section 2.1.1.
 _MOST_STARS = 50
+_TRACE = 2**15  # Bytes, which hold the fields that the site added.
 
 Field = tuple[str, str]
 
@@ -50,7 +56,7 @@ def is_forged(name: str, value: str, authserv_id: str) -> bool:
     name = name.strip().lower()
     if name == _AUTHENTICATION.lower() and authserv_id:  # RFC 8601 section 5.
         return results_header.authserv_id(value) == authserv_id.lower().rstrip(".")
-    return name in _RESULT_NAMES
+    return name in RESULT_NAMES
 
 
 def with_fields(raw: bytes, fields: list[Field], authserv_id: str = "", own: int = 0) -> bytes:
@@ -76,6 +82,16 @@ def with_fields(raw: bytes, fields: list[Field], authserv_id: str = "", own: int
     added = "".join(line + newline for field in fields for line in _folded(*field))
     kept = _SUSPECT.sub(unless_forged, rest[:end])
     return b"".join((raw[:top], added.encode("ascii"), kept, rest[end:]))
+
+
+def own_results(raw: bytes, session: Session, senders: "SenderSettings") -> int:
+    """Count the Authentication-Results fields that the site's own servers put on top."""
+    from mailweir.auth.arrival import trace
+    from mailweir.message import read_message
+
+    if not senders.delivered_by:
+        return 0
+    return trace(read_message(raw[:_TRACE]).headers, session, senders).own_fields
 
 
 def _folded(name: str, value: str) -> list[str]:

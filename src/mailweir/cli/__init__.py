@@ -11,7 +11,7 @@ import click
 from mailweir.errors import MailweirError
 from mailweir.result import printable
 
-COMMANDS = ("scan", "inspect", "filter", "learn", "eval", "symbols", "config")
+COMMANDS = ("scan", "inspect", "filter", "learn", "teachers", "eval", "serve", "symbols", "config")
 EXIT_ERROR = 2
 
 

@@ -1,18 +1,13 @@
 import shutil
 import sys
-from typing import TYPE_CHECKING
 
 import click
 
 from mailweir.cli import complain, options
 from mailweir.errors import describe
-from mailweir.marking import NOT_SCANNED, result_fields, with_fields
+from mailweir.marking import NOT_SCANNED, own_results, result_fields, with_fields
 from mailweir.session import Session
 
-if TYPE_CHECKING:
-    from mailweir.checks.sender_settings import SenderSettings
-
-_TRACE = 2**15  # Bytes, which hold the fields that the site added.
 _HELD = 2**26 + 1  # Just past the reader's size limit. The rest is copied without being held.
 
 
@@ -35,20 +30,10 @@ def command(config: str | None, session: Session) -> None:
         from mailweir.scanner import Scanner  # Here, so that even a broken install passes mail on.
 
         scanner = Scanner(config)
-        name, own = scanner.config.senders.name, _own_results(raw, session, scanner.config.senders)
+        name, own = scanner.config.senders.name, own_results(raw, session, scanner.config.senders)
         fields = result_fields(scanner.scan(raw, session), scanner.config.thresholds.tag)
     except Exception as error:
         complain(f"the message was not scanned: {describe(error)}")
         fields = NOT_SCANNED
     sys.stdout.buffer.write(with_fields(raw, fields, name, own))
     shutil.copyfileobj(sys.stdin.buffer, sys.stdout.buffer)
-
-
-def _own_results(raw: bytes, session: Session, senders: "SenderSettings") -> int:
-    """Count the Authentication-Results fields that the site's own servers put on top."""
-    from mailweir.auth.arrival import trace
-    from mailweir.message import read_message
-
-    if not senders.delivered_by:
-        return 0
-    return trace(read_message(raw[:_TRACE]).headers, session, senders).own_fields

@@ -1,0 +1,119 @@
+"""The milter protocol of Sendmail and Postfix, versions 2 to 6 (libmilter's mfdef.h)."""
+
+import struct
+from dataclasses import dataclass
+
+from mailweir.protocols import ProtocolError
+from mailweir.protocols.envelope import client_address
+
+MAX_PACKET = 2**24  # Room for any header field; a false length cannot fill memory.
+
+# What the mail server sends.
+NEGOTIATE, MACROS, CONNECT, HELO, MAIL, RCPT, DATA = b"ODCHMRT"
+HEADER, END_OF_HEADER, BODY, END, UNKNOWN, ABORT, QUIT, QUIT_AND_REUSE = b"LNBEUAQK"
+
+_VERSION = 6
+_ADD_HEADERS, _CHANGE_HEADERS = 0x01, 0x10
+_LEADING_SPACE = 0x100000
+# Connect, MAIL and RCPT keep their replies, which are where a filter can refuse early. So does
+# DATA: left unanswered, it holds the next packet back for a delayed TCP acknowledgement.
+_NO_REPLY = {HELO: 0x2000, HEADER: 0x80, END_OF_HEADER: 0x40000, BODY: 0x80000, UNKNOWN: 0x20000}
+_EVENTS = frozenset((CONNECT, HELO, MAIL, RCPT, DATA, HEADER, END_OF_HEADER, BODY, UNKNOWN))
+_LENGTH = struct.Struct("!I")
+_OPTIONS = struct.Struct("!III")
+_MAX_REPLY = 500  # RFC 5321 section 4.5.3.1.5.
+
+Packet = tuple[int, bytes]  # A command and its data.
+
+
+def take_packets(buffer: bytearray) -> list[Packet]:
+    """Remove the whole packets from the start of the buffer."""
+    packets = []
+    start, filled = 0, len(buffer)
+    while start + 4 <= filled:
+        (size,) = _LENGTH.unpack_from(buffer, start)
+        if not 1 <= size <= MAX_PACKET:
+            raise ProtocolError(f"milter packet claims {size} bytes; allowed: 1 to {MAX_PACKET}")
+        if (end := start + 4 + size) > filled:
+            break
+        packets.append((buffer[start + 4], bytes(buffer[start + 5 : end])))
+        start = end
+    del buffer[:start]
+    return packets
+
+
+def packet(command: bytes, data: bytes = b"") -> bytes:
+    return _LENGTH.pack(1 + len(data)) + command + data
+
+
+CONTINUE = packet(b"c")
+
+
+def refusal(reply: str) -> bytes:
+    """Return the packet for an SMTP reply such as `451 4.7.1 Try later`."""
+    line = " ".join(reply.split()).encode("ascii", "replace")[:_MAX_REPLY]
+    return packet(b"y", line.replace(b"%", b"%%") + b"\0")
+
+
+def strings(data: bytes) -> list[str]:
+    return data.decode(errors="replace").split("\0")
+
+
+def macros(data: bytes) -> dict[str, str]:
+    """Read the names and values that follow a macro packet's first byte."""
+    words = strings(data[1:])
+    return {name.strip("{}"): value for name, value in zip(words[::2], words[1::2], strict=False)}
+
+
+def client_ip(data: bytes) -> str | None:
+    """Read a connect packet: a host name, a family letter, two bytes of port and the address."""
+    rest = data.partition(b"\0")[2]
+    return client_address(strings(rest[3:])[0]) if rest[:1] in (b"4", b"6") else None
+
+
+def header(data: bytes) -> tuple[bytes, bytes]:
+    name, _, value = data.partition(b"\0")
+    return name, value.removesuffix(b"\0")
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """What one connection has agreed on, and the packets that depend on it."""
+
+    reply: bytes
+    answered: frozenset[int]  # The events before the end of a message that want a reply.
+    leading_space: bool  # Header values travel with the blank after the colon.
+
+    def header_line(self, name: bytes, value: bytes) -> bytes:
+        """Return a field as it was on the wire, which DKIM needs. Folds arrive as bare LF."""
+        if b"\n" in value:
+            value = value.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+        return b"%b%b%b\r\n" % (name, b":" if self.leading_space else b": ", value)
+
+    def insert_on_top(self, name: bytes, value: bytes) -> bytes:
+        return self._edit(b"i", 0, name, b" " * self.leading_space + value)
+
+    def change(self, name: bytes, index: int, value: bytes) -> bytes:
+        """Replace a field. `index` counts from 1 among the fields of that name."""
+        return self._edit(b"m", index, name, b" " * self.leading_space + value)
+
+    def delete(self, name: bytes, index: int) -> bytes:
+        return self._edit(b"m", index, name, b"")
+
+    def _edit(self, command: bytes, index: int, name: bytes, value: bytes) -> bytes:
+        return packet(command, b"%b%b\0%b\0" % (_LENGTH.pack(index), name, value))
+
+
+def negotiate(data: bytes) -> Terms:
+    if len(data) < _OPTIONS.size:
+        raise ProtocolError("the milter negotiation is cut short")
+    version, actions, offered = _OPTIONS.unpack_from(data)
+    needed = _ADD_HEADERS | _CHANGE_HEADERS
+    if version < 2 or actions & needed != needed:
+        raise ProtocolError("the mail server must offer milter version 2 to 6, with header changes")
+    flags = offered & (_LEADING_SPACE | sum(_NO_REPLY.values()))
+    return Terms(
+        packet(b"O", _OPTIONS.pack(min(version, _VERSION), needed, flags)),
+        _EVENTS - {event for event, flag in _NO_REPLY.items() if flags & flag},
+        bool(flags & _LEADING_SPACE),
+    )

@@ -1,0 +1,94 @@
+"""Who may scan, and who may teach or steer the filter."""
+
+import hmac
+import os
+import re
+from collections.abc import Iterable, Mapping
+from enum import Enum, auto
+from pathlib import Path
+
+from mailweir.auth.networks import is_within, parse_ip
+from mailweir.config import Config
+from mailweir.errors import ConfigError
+from mailweir.server.listeners import Listener, shown
+
+_LOOPBACK = ("127.0.0.0/8", "::1")
+_SHORTEST_ON_NETWORK = 16
+# A page that points its own name at this machine still sends that name as Host.
+_LOCAL_HOST = re.compile(r"(?:localhost|[0-9.]*|\[[0-9a-f:.]+\])(?::[0-9]+)?", re.I)
+
+
+class Level(Enum):
+    PUBLIC = auto()
+    SCAN = auto()  # Loopback and `scan_networks` need no token.
+    WATCH = auto()  # The same for a GET, which a browser does not always mark as its own.
+    ADMIN = auto()  # The token, or a Unix socket.
+
+
+class Access:
+    def __init__(self, config: Config) -> None:
+        self._settings = config.server
+        self._token_file = config.state_folder / Path(config.server.token_file).expanduser()
+        self._token = os.environ.get("MAILWEIR_TOKEN", "").strip() or self._read_token()
+
+    def require_safe(self, listeners: Iterable[Listener]) -> None:
+        """Refuse a set-up that would let a network teach the filter without a good token."""
+        for listener in (each for each in listeners if each.on_network):
+            where = f"{listener.front} on {shown(listener.address)} is open to a network"
+            if listener.front == "http" and len(self._token) < _SHORTEST_ON_NETWORK:
+                raise ConfigError(
+                    f"{where}, so it needs a token of at least {_SHORTEST_ON_NETWORK} characters. "
+                    f"Put one in {self._token_file} or MAILWEIR_TOKEN, or listen on 127.0.0.1."
+                )
+            if listener.front == "spamd" and self._settings.allow_tell:
+                raise ConfigError(
+                    f"{where}, and TELL cannot carry a token. "
+                    "Unset server.allow_tell and learn over HTTP, or listen on 127.0.0.1."
+                )
+
+    def may_tell(self, peer: str | None) -> bool:
+        return peer is None or self._settings.allow_tell
+
+    def refusal(
+        self, level: Level, peer: str | None, headers: Mapping[str, str]
+    ) -> tuple[int, str] | None:
+        """Return the HTTP status and reason for refusing a request. No `peer`: a Unix socket."""
+        if level is Level.PUBLIC:
+            return None
+        host, origin = headers.get("Host", ""), headers.get("Origin")
+        if origin is not None and origin.partition("://")[2].lower() != host.lower():
+            return 403, "a page from another site may not call this server"
+        scheme, _, bearer = headers.get("Authorization", "").partition(" ")
+        given = bearer if scheme.lower() == "bearer" else headers.get("Password", "")
+        if self._token and hmac.compare_digest(_bytes(given.strip()), _bytes(self._token)):
+            return None
+        from_page = origin is not None or headers.get("Sec-Fetch-Site", "none") != "none"
+        if not from_page and (peer is None or self._needs_no_token(level, peer, host)):
+            return None
+        if not self._token:
+            return 403, "this needs a token, and the server has none: see server.token_file"
+        return 401, "this needs the token, as `Authorization: Bearer TOKEN` or `Password: TOKEN`"
+
+    def _needs_no_token(self, level: Level, peer: str, host: str) -> bool:
+        if level is Level.ADMIN:
+            return False
+        if is_within(parse_ip(peer), _LOOPBACK):
+            return level is Level.SCAN or bool(_LOCAL_HOST.fullmatch(host))
+        return is_within(parse_ip(peer), self._settings.scan_networks)
+
+    def _read_token(self) -> str:
+        try:
+            return self._token_file.read_text(encoding="utf-8-sig").strip()
+        except OSError as error:
+            if isinstance(error, FileNotFoundError) and self._settings.token_file == "token":
+                return ""
+            raise ConfigError(
+                f"{self._token_file}: cannot read the token: {error.strerror}. "
+                "Set server.token_file to a file that this user can read."
+            ) from None
+        except UnicodeDecodeError:
+            raise ConfigError(f"{self._token_file}: not UTF-8. Save the token as UTF-8.") from None
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")

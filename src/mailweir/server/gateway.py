@@ -1,0 +1,211 @@
+"""The one way from a front to the workers: every scan and every lesson passes here."""
+
+import asyncio
+import os
+from dataclasses import dataclass, replace
+from time import monotonic
+from typing import TYPE_CHECKING
+
+from mailweir.config import Config
+from mailweir.marking import NOT_SCANNED, Field, result_fields
+from mailweir.result import Result, Skipped
+from mailweir.server import log, metrics
+from mailweir.server.access import Access
+from mailweir.server.intake import Intake
+from mailweir.server.jobs import Learn, Scan, Scanned
+from mailweir.server.pool import JobError, Limits, Pool, TryLaterError
+from mailweir.session import Session
+
+if TYPE_CHECKING:
+    from mailweir.classifier.learning import Label, Outcome
+
+MIB = 2**20
+
+_QUEUE_SECONDS = 20.0
+_LEARNING_SECONDS = 120.0
+_ATTACHMENT_CHECKS = ("attachments", "clamav")
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    """One message as a front received it."""
+
+    front: str
+    intake: Intake
+    session: Session
+    queue_id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    result: Result
+    required: float  # The tag threshold that it was judged under.
+    failure: str | None = None  # Why it passes without having been scanned.
+    rejection: str | None = None  # For the sender, if the action is reject.
+    own_results: int = 0
+
+    def fields(self) -> list[Field]:
+        if self.failure is None:
+            return result_fields(self.result, self.required)
+        (name, status), *rest = NOT_SCANNED
+        return [(name, f"{status}: {self.failure.encode('ascii', 'replace').decode()}"), *rest]
+
+
+class Generation:
+    """One version of the settings, and the workers that run under it."""
+
+    def __init__(self, config: Config) -> None:
+        self.config, self.settings = config, config.server
+        self.access = Access(config)
+        self.size_limit = self.settings.max_message_mb * MIB
+        workers = self.settings.workers or min(max(_processors(), 2), 8, self.settings.max_workers)
+        limits = Limits(
+            workers=workers,
+            max_workers=max(workers, self.settings.max_workers),
+            queue=self.settings.queue,
+            queue_seconds=_QUEUE_SECONDS,
+            job_seconds=self.settings.scan_timeout,
+            memory=self.settings.worker_memory_mb * MIB,
+        )
+        self.scanning = Pool(config, limits)
+        # Each lesson rewrites the model, so lessons take turns in a process of their own.
+        self.learning = Pool(
+            config,
+            replace(
+                limits,
+                workers=0,
+                max_workers=1,
+                queue_seconds=_LEARNING_SECONDS,
+                job_seconds=_LEARNING_SECONDS,
+                memory=4 * limits.memory,
+            ),
+        )
+        # How long a scan may rightly wait on other services.
+        self.waits = (
+            config.dns.timeout
+            + (config.clamav.timeout if config.clamav.address else 0)
+            + (config.llm.timeout if config.llm.api else 0)
+        )
+        symbols = (symbol for check in config.all_checks() for symbol in check.symbols)
+        self.hard_evidence = {symbol.name: symbol.meaning for symbol in symbols if symbol.hard}
+
+    async def start(self) -> None:
+        await self.scanning.start()
+        await self.learning.start()
+
+    async def close(self, finish: bool = True) -> None:
+        await asyncio.gather(self.scanning.close(finish), self.learning.close(finish))
+
+
+class Gateway:
+    """Outlives reloads: `current` is replaced, and a job stays with the workers that it met."""
+
+    def __init__(self, current: Generation) -> None:
+        self.current = current
+        metrics.WORKERS.set_function(lambda: self.current.scanning.ready)
+        metrics.QUEUED.set_function(lambda: self.current.scanning.queued)
+
+    async def scan(self, delivery: Delivery) -> Verdict:
+        """Judge, log and count a message. TryLaterError means that it must be deferred."""
+        start = monotonic()
+        try:
+            verdict = self._verdict(await self._judge(delivery), delivery)
+        except JobError as error:
+            verdict = self._unscanned(str(error))
+        except TryLaterError as error:
+            if not self.current.settings.watch_only:
+                _record(delivery, start, "deferred", reason=str(error))
+                raise
+            verdict = self._unscanned("the server was busy")
+        result = verdict.result
+        spared = result.action == "reject" and self.current.settings.watch_only
+        if spared:
+            verdict = replace(verdict, result=replace(result, action="tag"), rejection=None)
+        skipped = list(dict.fromkeys(each.check for each in result.skipped))
+        for check in skipped:
+            metrics.SKIPPED.labels(check).inc()
+        _record(
+            delivery,
+            start,
+            "unscanned" if verdict.failure else verdict.result.action,
+            would="reject" if spared else None,
+            reason=verdict.failure,
+            score=result.score,
+            symbols={hit.name: hit.points for hit in result.hits},  # Details would quote it.
+            skipped=skipped or None,
+        )
+        return verdict
+
+    async def learn(self, delivery: Delivery, label: "Label", teacher: str) -> "Outcome":
+        """Teach one message, or raise TryLaterError or JobError."""
+        outcome = "failed"
+        reason = None
+        try:
+            job = Learn(self._message(delivery), label, delivery.session, teacher)
+            outcome = learned = await self.current.learning.run(job)
+        except (JobError, TryLaterError) as error:
+            reason = str(error)
+            raise
+        finally:
+            metrics.LEARNED.labels(outcome).inc()
+            about = {"front": delivery.front, "label": label, "teacher": teacher or None}
+            log.write("learn", **about, outcome=outcome, reason=reason)
+        return learned
+
+    async def _judge(self, delivery: Delivery) -> Scanned:
+        raw, session = self._message(delivery), delivery.session
+        left_out: tuple[Skipped, ...] = ()
+        if len(raw) < delivery.intake.size or delivery.intake.cut:
+            # No signature holds for a part of a message, and that must not count against it.
+            reason = f"more than {len(raw):,} bytes: only the start of the message was read"
+            left_out = (Skipped("authentication", reason),)
+        waits = self.current.waits
+        try:
+            return await self.current.scanning.run(Scan(raw, session, left_out), waits)
+        except JobError as error:
+            reason = f"left out of a second scan, because in the first {error}"
+            left_out += tuple(Skipped(check, reason) for check in _ATTACHMENT_CHECKS)
+        return await self.current.scanning.run(Scan(raw, session, left_out), waits, urgent=True)
+
+    def _message(self, delivery: Delivery) -> bytes:
+        if delivery.intake.crowded_out:
+            raise TryLaterError("The mail filter has no room for another large message")
+        return delivery.intake.message()[: self.current.size_limit]
+
+    def _verdict(self, scanned: Scanned, delivery: Delivery) -> Verdict:
+        result, rejection = scanned.result, None
+        if result.action == "reject":
+            hard = self.current.hard_evidence
+            cause = next((f" {h.name}: {hard[h.name]}" for h in result.hits if h.name in hard), "")
+            domain = "".join(delivery.session.rcpt[:1]).partition("@")[2]
+            postmaster = f"postmaster@{domain}" if domain else "the postmaster"
+            quote = f" and quote {delivery.queue_id}" if delivery.queue_id else ""
+            rejection = f"Refused as spam.{cause} If that is wrong, write to {postmaster}{quote}"
+        required = self.current.config.thresholds.tag
+        return Verdict(result, required, rejection=rejection, own_results=scanned.own_results)
+
+    def _unscanned(self, reason: str) -> Verdict:
+        result = Result(0.0, "accept", None, None, (), (Skipped("scan", reason),))
+        return Verdict(result, self.current.config.thresholds.tag, failure=reason)
+
+
+def _record(delivery: Delivery, start: float, outcome: str, **values: object) -> None:
+    seconds = monotonic() - start
+    metrics.MESSAGES.labels(delivery.front, outcome).inc()
+    metrics.SCAN_SECONDS.observe(seconds)
+    log.write(
+        "message",
+        front=delivery.front,
+        queue_id=delivery.queue_id,
+        ip=delivery.session.ip,
+        user=delivery.session.user,
+        bytes=delivery.intake.size,
+        outcome=outcome,
+        **values,
+        ms=round(1000 * seconds, 1),
+    )
+
+
+def _processors() -> int:
+    allowed = getattr(os, "sched_getaffinity", None)  # Not on macOS.
+    return len(allowed(0)) if allowed else os.cpu_count() or 1

@@ -1,0 +1,81 @@
+"""One JSON object a line, on standard error.
+
+A thread does the writing, so a stuck log reader costs log lines and never holds up mail.
+"""
+
+import json
+import logging
+import os
+import threading
+import time
+import traceback
+from collections import deque
+from contextlib import suppress
+from datetime import UTC, datetime
+
+import msgspec
+
+_MAX_WAITING = 20_000
+_BATCH_SECONDS = 0.05
+
+_waiting: deque[bytes] = deque()
+_wake = threading.Event()
+_writing = threading.Lock()
+_lost = 0
+
+
+def write(event: str, **values: object) -> None:
+    """Log the values that are not None. None of them may quote a message."""
+    global _lost
+    if len(_waiting) >= _MAX_WAITING:
+        _lost += 1
+        return
+    line = {"time": datetime.now(UTC), "event": event, **values, "lines_lost": _lost or None}
+    _lost = 0
+    line = {key: each for key, each in line.items() if each is not None}
+    encoded = msgspec.json.encode(line)
+    if not encoded.isascii():  # Escapes keep a client's own words from steering a terminal.
+        encoded = json.dumps(msgspec.to_builtins(line), separators=(",", ":")).encode()
+    _waiting.append(encoded + b"\n")
+    if not _wake.is_set():
+        _wake.set()
+
+
+def fault(error: BaseException) -> None:
+    """Log where an exception arose. Its text is left out, since it can quote a message."""
+    frames = traceback.extract_tb(error.__traceback__)[-3:]
+    write("fault", error=type(error).__name__, at=[f"{f.filename}:{f.lineno}" for f in frames])
+
+
+def start() -> None:
+    logging.basicConfig(handlers=[_Libraries()], force=True)
+    threading.Thread(target=_keep_writing, daemon=True).start()
+
+
+def finish() -> None:
+    """Write what waits, unless that takes more than two seconds."""
+    last = threading.Thread(target=_flush, daemon=True)
+    last.start()
+    last.join(2)
+
+
+def _keep_writing() -> None:
+    while _wake.wait():
+        _wake.clear()
+        _flush()
+        time.sleep(_BATCH_SECONDS)
+
+
+def _flush() -> None:
+    with _writing, suppress(OSError):
+        data = b"".join(_waiting.popleft() for _ in range(len(_waiting)))
+        while data:
+            data = data[os.write(2, data) :]
+
+
+class _Libraries(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.exc_info and record.exc_info[1]:
+            fault(record.exc_info[1])
+        else:
+            write("warning", text=str(record.msg).partition("\n")[0])

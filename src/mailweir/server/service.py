@@ -1,0 +1,157 @@
+"""The life of the server: start, reload on SIGHUP, finish on SIGTERM."""
+
+import asyncio
+import os
+import signal
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, suppress
+from functools import partial
+
+from mailweir.clients.clamd import Address
+from mailweir.config import Config
+from mailweir.errors import describe
+from mailweir.protocols import ProtocolError
+from mailweir.server import http, listeners, log, metrics, milter, spamd
+from mailweir.server.clients import Client, Clients, client_of
+from mailweir.server.gateway import Gateway, Generation
+from mailweir.server.listeners import Listener
+from mailweir.server_settings import FRONTS
+
+Conversation = Callable[[Gateway, asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
+
+_CONVERSATIONS: dict[str, Conversation] = {"milter": milter.converse, "spamd": spamd.converse}
+# Rspamd's ports; rspamc learns on the last. spamd's 783 would need root.
+_USUAL: list[tuple[str, Address]] = [
+    ("milter", ("127.0.0.1", 11332)),
+    ("http", ("127.0.0.1", 11333)),
+    ("http", ("127.0.0.1", 11334)),
+]
+_BACKLOG = 256
+_FINISH_SECONDS = 60.0
+
+
+def addresses(config: Config) -> list[tuple[str, Address]]:
+    return [(front, each) for front in FRONTS for each in config.server.addresses(front)] or _USUAL
+
+
+async def serve(load: Callable[[], Config]) -> None:
+    """Run until SIGTERM or SIGINT. `load` gives the settings, at the start and on each SIGHUP."""
+    loop = asyncio.get_running_loop()
+    stop, reload = asyncio.Event(), asyncio.Event()
+    loop.add_signal_handler(signal.SIGHUP, reload.set)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(number, stop.set)
+    log.start()
+    async with AsyncExitStack() as cleanup:
+        cleanup.callback(log.finish)
+        service = _Service(load, cleanup)
+        await service.start()
+        chores = [service.clients.keep_time(), service.reload_on(reload)]
+        tasks = [asyncio.create_task(chore) for chore in chores]
+        await stop.wait()
+        log.write("stopping")
+        await service.finish()
+        for task in tasks:
+            task.cancel()
+
+
+class _Service:
+    def __init__(self, load: Callable[[], Config], cleanup: AsyncExitStack) -> None:
+        self._load, self._cleanup = load, cleanup
+        config = load()
+        self._addresses = addresses(config)
+        self.gateway = Gateway(Generation(config))
+        self.clients = Clients(config.server.client_timeout)
+        self._http = http.runner(self.gateway)
+        self._generations = {self.gateway.current}
+        self._listeners: list[Listener] = []
+        self._servers: list[asyncio.Server] = []
+
+    async def start(self) -> None:
+        for front, address in self._addresses:
+            self._listeners.append(listeners.bind(front, address))
+            self._cleanup.callback(self._listeners[-1].close)
+        self.gateway.current.access.require_safe(self._listeners)
+        self._cleanup.push_async_callback(self._end_workers)
+        await self.gateway.current.start()
+        await self._http.setup()
+        self._cleanup.push_async_callback(self._http.cleanup)
+        for listener in self._listeners:
+            self._servers.append(await self._listen(listener))
+        fronts = [f"{each.front} {listeners.shown(each.address)}" for each in self._listeners]
+        log.write(
+            "ready", pid=os.getpid(), fronts=fronts, workers=self.gateway.current.scanning.ready
+        )
+
+    async def finish(self) -> None:
+        for server in self._servers:
+            server.close()
+        await asyncio.sleep(0.05)  # A connection that was just accepted has yet to be counted.
+        await self.clients.finish(_FINISH_SECONDS)
+
+    async def reload_on(self, asked: asyncio.Event) -> None:
+        async with asyncio.TaskGroup() as retiring:
+            while await asked.wait():
+                asked.clear()
+                try:
+                    fresh = await self._next_generation()
+                except Exception as error:
+                    metrics.RELOADS.labels("failed").inc()
+                    log.write("reload failed", reason=describe(error))
+                    continue
+                retiring.create_task(self._retire(self.gateway.current))
+                self.gateway.current = fresh
+                self.clients.timeout = fresh.settings.client_timeout
+                moved = addresses(fresh.config) != self._addresses
+                metrics.RELOADS.labels("done").inc()
+                log.write("reloaded", note="new addresses need a restart" if moved else None)
+
+    async def _next_generation(self) -> Generation:
+        fresh = Generation(await asyncio.to_thread(self._load))
+        fresh.access.require_safe(self._listeners)
+        self._generations.add(fresh)
+        try:
+            await fresh.start()
+        except Exception:
+            await self._retire(fresh)
+            raise
+        return fresh
+
+    async def _retire(self, generation: Generation) -> None:
+        await generation.close()
+        self._generations.discard(generation)
+
+    async def _end_workers(self) -> None:
+        await asyncio.gather(*(each.close(finish=False) for each in self._generations))
+
+    async def _listen(self, listener: Listener) -> asyncio.Server:
+        def protocol() -> Client:
+            if listener.front == "http":
+                assert self._http.server
+                return Client(self.clients, self._http.server())
+            handler = partial(self._converse, listener.front)
+            reader = asyncio.StreamReader(limit=2**18)
+            return Client(self.clients, asyncio.StreamReaderProtocol(reader, handler))
+
+        loop = asyncio.get_running_loop()
+        try:
+            return await loop.create_server(protocol, sock=listener.socket, backlog=_BACKLOG)
+        except OSError as error:
+            raise listeners.cannot_listen(listener.front, listener.address, error) from None
+
+    async def _converse(
+        self, front: str, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        if writer.transport.is_closing():
+            return
+        client = client_of(writer.transport)
+        try:
+            with suppress(OSError, asyncio.CancelledError):
+                await _CONVERSATIONS[front](self.gateway, reader, writer)
+        except ProtocolError as error:
+            log.write("bad request", front=front, reason=str(error))
+        except Exception as error:
+            log.fault(error)
+        finally:
+            client.expect(idle=False)  # It has this long to take what is left of the reply.
+            writer.close()
