@@ -1,18 +1,16 @@
-"""Sort messages into campaigns by their bucket keys, without comparing one with another."""
+"""Sort things into groups by the keys that they share, without comparing one with another."""
 
 from collections import defaultdict
-from collections.abc import Iterable
-
-from mailweir.sketches.minhash import Buckets
+from collections.abc import Hashable, Iterable
 
 
-def campaigns(fingerprints: Iterable[Buckets | None]) -> list[list[int]]:
-    """Return the places of the messages in each group of two or more, the largest group first.
+def groups(keyed: Iterable[Iterable[Hashable]]) -> list[list[int]]:
+    """Return the places of the things in each group, the largest group first.
 
-    Messages that share a key belong together, and so do those that a third one links.
+    Two that share a key belong together, and so do two that a third one links.
     """
     leaders: list[int] = []
-    first_with: dict[int, int] = {}
+    first_with: dict[Hashable, int] = {}
 
     def leader(place: int) -> int:
         while leaders[place] != place:
@@ -20,12 +18,12 @@ def campaigns(fingerprints: Iterable[Buckets | None]) -> list[list[int]]:
             place = leaders[place]
         return place
 
-    for place, keys in enumerate(fingerprints):
+    for place, keys in enumerate(keyed):
         leaders.append(place)
-        for key in keys or ():
+        for key in keys:
             earlier, later = sorted((leader(first_with.setdefault(key, place)), leader(place)))
             leaders[later] = earlier
-    groups = defaultdict(list)
+    members = defaultdict(list)
     for place in range(len(leaders)):
-        groups[leader(place)].append(place)
-    return sorted((group for group in groups.values() if len(group) > 1), key=len, reverse=True)
+        members[leader(place)].append(place)
+    return sorted(members.values(), key=len, reverse=True)
