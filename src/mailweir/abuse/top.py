@@ -40,7 +40,7 @@ async def _ranked(store: Store, signal: str, keys: list[str]) -> list[tuple[str,
 
 async def _campaigns(store: Store, signal: str) -> list[Row]:
     """A campaign fills four buckets or more. Only the largest is shown."""
-    notes = defaultdict(list)
+    notes: defaultdict[str, list[Note]] = defaultdict(list)
     for leader in await store.leaders(signal, 4 * _CANDIDATES):
         notes[leader.key] += map(Note.read, leader.notes)
     ranked = await _ranked(store, signal, list(notes))
@@ -48,7 +48,7 @@ async def _campaigns(store: Store, signal: str) -> list[Row]:
         {(key.rpartition(" ")[0], bucket) for note in notes[key] for bucket in note.buckets}
         for key, _ in ranked
     )
-    rows = []
+    rows: list[Row] = []
     for key, count in (ranked[place] for place in sorted(map(min, groups(kin)))[:SHOWN]):
         sample = next((note.queue_id for note in notes[key] if note.queue_id), None)
         rows.append({"key": key, "count": count, "queue_id": sample})

@@ -36,6 +36,7 @@ class RedisLink:
         self._client: asyncio.Task[Redis | RedisCluster] | None = None
         self._failure = UnreachableError("")
         self._rest_until = 0.0
+        self._closed = asyncio.Event()
         self._closing: set[asyncio.Task[None]] = set()
 
     async def send(self, commands: Sequence[Sequence[Any]], timeout: float) -> list[object]:
@@ -67,6 +68,7 @@ class RedisLink:
         raise failure
 
     async def close(self) -> None:
+        self._closed.set()
         if connecting := self._client:
             self._client = None
             self._drop(connecting, grace=0)
@@ -95,7 +97,8 @@ class RedisLink:
 
     def _drop(self, connecting: "asyncio.Task[Redis | RedisCluster]", grace: float) -> None:
         async def close() -> None:
-            await asyncio.sleep(grace)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._closed.wait(), grace)
             connecting.cancel()
             with suppress(asyncio.CancelledError, Exception):
                 await (await connecting).aclose()
