@@ -5,14 +5,15 @@ A check that raises scores nothing and is named under `skipped`. `scan` changes 
 """
 
 import os
-from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import replace
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from mailweir.checks.base import Check, Finding
 from mailweir.checks.inquiry import Inquiry, Remote
+from mailweir.checks.site_brands import table_with
 from mailweir.config import Config, load_config, parse_config
 from mailweir.errors import describe
 from mailweir.message import Message, read_message
@@ -31,11 +32,20 @@ from mailweir.result import (
 from mailweir.session import Session
 
 if TYPE_CHECKING:
-    from mailweir.classifier.learning import Label, Outcome
+    from mailweir.classifier.learning import Example, Label, Outcome
 
 _NO_SESSION = Session()
 # RFC 5321 section 4.5.1 and RFC 2142: these must stay reachable, also for reports that quote spam.
 _ROLE_MAILBOXES = ("postmaster", "abuse")
+
+
+@dataclass(frozen=True, slots=True)
+class Judgement:
+    """What a result was made of."""
+
+    message: Message
+    session: Session  # As at the site's border.
+    findings: list[Finding]
 
 
 class Scanner:
@@ -51,14 +61,23 @@ class Scanner:
         self._symbols = {symbol.name: symbol for check in self.checks for symbol in check.symbols}
 
     def scan(self, raw: bytes, session: Session | None = None) -> Result:
+        return self.examine(raw, session or _NO_SESSION)[0]
+
+    def examine(self, raw: bytes, session: Session) -> tuple[Result, Judgement | None]:
+        """Scan, and also return what the result was made of if the message could be read."""
         if not isinstance(raw, bytes | bytearray | memoryview):
             raise TypeError(f"scan takes the message as bytes, not {type(raw).__name__}")
         try:
             message, unread = self._read(bytes(raw))
         except Exception as error:
-            return Result(0.0, "accept", None, None, (), (Skipped("reading", describe(error)),))
-        result = self.judge(message, session or _NO_SESSION)
-        return replace(result, skipped=(*unread, *result.skipped)) if unread else result
+            failure = Skipped("reading", describe(error))
+            return Result(0.0, "accept", None, None, (), (failure,)), None
+        result, judgement = self._judge(message, session)
+        return replace(result, skipped=(*unread, *result.skipped)) if unread else result, judgement
+
+    def with_hit(self, judgement: Judgement, hit: Hit) -> Result:
+        """Add up again, with evidence that a scan cannot find by itself."""
+        return self._result([*judgement.findings, hit], judgement.message, judgement.session)
 
     def read(self, raw: bytes) -> Message:
         """Return the message as the checks see it, with the links of its PDFs and QR codes."""
@@ -78,6 +97,9 @@ class Scanner:
         return message, [Skipped("file_links", reason) for reason in unread]
 
     def judge(self, message: Message, session: Session = _NO_SESSION) -> Result:
+        return self._judge(message, session)[0]
+
+    def _judge(self, message: Message, session: Session) -> tuple[Result, Judgement]:
         findings: list[Finding] = [Skipped("reading", limit.reason) for limit in message.limits]
         inquiry = Inquiry(message, session, self.config.senders, self.config.dns)
         session = inquiry.session
@@ -106,7 +128,8 @@ class Scanner:
             if found:
                 findings += found
                 result = None
-        return result or self._result(findings, message, session)
+        result = result or self._result(findings, message, session)
+        return result, Judgement(message, session, findings)
 
     def proved(self, message: Message, session: Session | None = None) -> str | None:
         """Return the address in From, in lower case, if the sender proves the right to use it."""
@@ -123,10 +146,25 @@ class Scanner:
         self, raw: bytes, label: "Label", session: Session | None = None, teacher: str = ""
     ) -> "Outcome":
         """Teach the site's model one message. `teacher` names the user who said so, if any."""
-        from mailweir.classifier.learning import example_of, teach
-
-        (outcome,) = teach(self.config.state_folder, [example_of(raw, self.read(raw))], label)
+        (outcome,) = self.teach([self.example(raw, session)], label, teacher)
         return outcome
+
+    def example(self, raw: bytes, session: Session | None = None) -> "Example":
+        """Return what a message would teach. Unlike the message, this can wait in a long list."""
+        from mailweir.checks.teaching import example_of
+
+        message = self.read(raw)
+        return example_of(message, table_with(self.config.brands), self.proved(message, session))
+
+    def teach(
+        self, examples: Iterable["Example"], label: "Label", teacher: str = ""
+    ) -> Counter["Outcome"]:
+        """Teach many messages, at far less cost than one by one."""
+        from mailweir.classifier.learning import Lesson, teach
+
+        lesson = Lesson(label, teacher, self.config.classifier.most_per_user)
+        teach(self.config.state_folder, examples, lesson)
+        return lesson.outcomes
 
     def _result(self, findings: list[Finding], message: Message, session: Session) -> Result:
         cancels = [each for each in findings if isinstance(each, Cancel)]

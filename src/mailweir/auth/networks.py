@@ -16,7 +16,7 @@ PRIVATE = (
 @lru_cache(maxsize=1_024)
 def parse_ip(written: str | None) -> IP | None:
     """Read an address as mail servers write it: `[192.0.2.1]`, `IPv6:::ffff:192.0.2.1`."""
-    bare = (written or "").strip("[] ").lower().removeprefix("ipv6:").partition("%")[0]
+    bare = str(written or "").strip("[] ").lower().removeprefix("ipv6:").partition("%")[0]
     try:
         address = ip_address(bare)
     except ValueError:

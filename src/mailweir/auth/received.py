@@ -69,7 +69,7 @@ def _client(name: str, rest: list[str]) -> tuple[IP | None, str]:
 
 
 def _time(written: str) -> float | None:
-    with suppress(ValueError, OverflowError):
+    with suppress(ValueError, OverflowError, IndexError):
         when = parsedate_to_datetime(written.strip())
         return when.replace(tzinfo=when.tzinfo or UTC).timestamp()
     return None

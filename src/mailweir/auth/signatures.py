@@ -1,15 +1,16 @@
 """DKIM signatures (RFC 6376, 8301, 8463) and ARC chains (RFC 8617), by dkimpy."""
 
+import base64
+import hashlib
 import logging
 import re
 from collections import Counter
-from functools import cached_property
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import dkim
-from dkim import canonicalization
 
+from mailweir.auth.body_forms import BodyForms, with_crlf
 from mailweir.auth.outcome import Outcome
 from mailweir.clients.dns import Lookups, UnansweredError
 from mailweir.message import limits
@@ -26,13 +27,8 @@ _SHOWN_ONCE = (b"subject", b"content-type", b"content-transfer-encoding", b"repl
 _QUIET = logging.Logger("mailweir.dkim", logging.CRITICAL)  # dkimpy would log the sender's text.
 
 
-def _relaxed_body(body: bytes) -> bytes:
-    body = re.sub(rb"  +", b" ", body.replace(b"\t", b" ")).replace(b" \r\n", b"\r\n")
-    return bytes(canonicalization.correct_empty_body(canonicalization.strip_trailing_lines(body)))
-
-
-# The same output as dkimpy's own, which takes seconds over a long run of blanks.
-canonicalization.Relaxed.canonicalize_body = staticmethod(_relaxed_body)
+Tags = dict[bytes, bytes]
+Field = tuple[bytes, bytes]
 
 
 class Signature(NamedTuple):
@@ -58,16 +54,12 @@ class SignedMessage:
     def __init__(self, raw: bytes, lookups: Lookups) -> None:
         start = header_start(raw)
         end, body_start = header_end(raw, start, len(raw))
-        self._raw_body = memoryview(raw)[body_start:]
+        self._body = BodyForms(memoryview(raw)[body_start:])
         self._lookups = lookups
         self._fields = [
-            (field[1], _with_crlf(field[2] + b"\n"))
+            (field[1], with_crlf(field[2] + b"\n"))
             for field in islice(FIELD.finditer(raw[start:end]), limits.HEADERS.most)
         ]
-
-    @cached_property
-    def _body(self) -> bytes:
-        return _with_crlf(bytes(self._raw_body))
 
     def signatures(self, *names: bytes) -> list[Signature]:
         found = []
@@ -91,12 +83,9 @@ class SignedMessage:
                 raise dkim.ValidationError("SHA-1 is no longer accepted")
             if not (key := self._key(signature.key_name)):
                 raise dkim.ValidationError(f"no usable key at {signature.key_name}")
-            try:
-                valid = self._loaded(dkim.DKIM).verify_sig(
-                    tags, signed, signature[:2], lambda name, timeout: key
-                )
-            except dkim.ValidationError:
+            if not self._body_matches(tags):
                 return Outcome("fail", domain, "the body was changed")
+            valid = self._header_matches(tags, signed, signature[:2], key)
         except UnansweredError:
             raise
         except dkim.DKIMException as error:
@@ -116,10 +105,10 @@ class SignedMessage:
             return Chain("fail")
         for part in parts:
             self._lookups.ask(part.key_name, "TXT")
+        verifier = dkim.ARC(logger=_QUIET)
+        verifier.headers, verifier.verify_sig = self._fields, self._link_is_valid
         try:
-            status, sets, _ = self._loaded(dkim.ARC).verify(
-                lambda name, timeout: self._key(name.decode("latin-1"))
-            )
+            status, sets, _ = verifier.verify(dnsfunc=None)
         except UnansweredError:
             raise
         except Exception:  # As above.
@@ -132,10 +121,27 @@ class SignedMessage:
         )
         return Chain("pass", tuple(seals))
 
-    def _loaded(self, verifier_class: Any) -> Any:
-        verifier = verifier_class(logger=_QUIET)
-        verifier.headers, verifier.body = self._fields, self._body
-        return verifier
+    def _link_is_valid(self, tags: Tags, signed: list[bytes], field: Field, _: None) -> bool:
+        """Stand in for dkimpy's `verify_sig`, which would read the whole body each time."""
+        key = self._key((b"%s._domainkey.%s" % (tags[b"s"], tags[b"d"])).decode("latin-1"))
+        if not key or (b"bh" in tags and not self._body_matches(tags)):
+            return False
+        return self._header_matches(tags, signed, field, key)
+
+    def _header_matches(self, tags: Tags, signed: list[bytes], field: Field, key: bytes) -> bool:
+        verifier = dkim.DKIM(logger=_QUIET)
+        verifier.headers = self._fields
+        header_tags = {name: value for name, value in tags.items() if name != b"bh"}
+        return bool(verifier.verify_sig(header_tags, signed, field, lambda name, timeout: key))
+
+    def _body_matches(self, tags: Tags) -> bool:
+        return hashlib.sha256(self._split_body(tags)[0]).digest() == base64.b64decode(tags[b"bh"])
+
+    def _split_body(self, tags: Tags) -> tuple[memoryview, memoryview]:
+        """Return what a signature covers, and what follows its `l=`."""
+        body = memoryview(self._body.get(relaxed=tags.get(b"c", b"").endswith(b"/relaxed")))
+        length = int(tags.get(b"l", len(body)))
+        return body[:length], body[length:]
 
     def _key(self, name: str) -> bytes | None:
         for record in self._lookups.get(name, "TXT")[:3]:
@@ -143,15 +149,11 @@ class SignedMessage:
                 return key
         return None
 
-    def _has_unsigned_additions(self, tags: dict[bytes, bytes]) -> bool:
+    def _has_unsigned_additions(self, tags: Tags) -> bool:
         """Find text after `l=`, or a second Subject (RFC 6376 sections 8.2 and 8.15)."""
         counts = Counter(name.lower() for name, _ in self._fields)
-        if any(counts[name] > 1 for name in _SHOWN_ONCE):
-            return True
-        if b"l" not in tags:
-            return False
-        policy = canonicalization.CanonicalizationPolicy.from_c_value(tags.get(b"c"))
-        return bool(policy.canonicalize_body(self._body)[int(tags[b"l"]) :].strip())
+        is_repeated = any(counts[name] > 1 for name in _SHOWN_ONCE)
+        return is_repeated or bool(bytes(self._split_body(tags)[1]).strip())
 
 
 def _is_sound_key(record: bytes) -> bool:
@@ -165,7 +167,3 @@ def _is_sound_key(record: bytes) -> bool:
 def _tag(value: bytes, name: bytes) -> str:
     found = re.search(rb"(?:^|;)\s*+" + name + rb"\s*+=\s*+([^;\s]*+)", value[:_MAX_SIGNATURE])
     return found[1].decode(errors="replace") if found else ""
-
-
-def _with_crlf(text: bytes) -> bytes:
-    return text.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")

@@ -115,7 +115,8 @@ def _dmarc(verification: "Verification", inquiry: Inquiry) -> Iterator[Finding]:
     result, domain, policy, _ = verification.dmarc()
     if result == "fail" and not verification.spf:
         return  # SPF may have passed at the server that handed it on.
-    yield _attested("dmarc", result, "header.from", domain)
+    noted = {"header.from": domain, "policy.dmarc": policy if result == "fail" else ""}
+    yield Attested(str(Clause("dmarc", result, noted)))
     if result == "pass":
         yield DMARC_PASS.hit(f"aligned with {domain}")
     elif result == "fail":

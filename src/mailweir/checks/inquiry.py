@@ -72,8 +72,6 @@ class Inquiry:
     @cached_property
     def client_names(self) -> Task[list[str]]:
         lookups, client = self.lookups, self.client
-        if client:
-            lookups.ask(client.reverse_pointer, "PTR")
         return lookups.spawn(lambda: confirmed_names(lookups, client) if client else [])
 
     def start_verification(self) -> None:
@@ -99,7 +97,7 @@ class Inquiry:
     def proved(self) -> str | None:
         return self.verification.proved() if self.verification else None
 
-    @cached_property
+    @property
     def is_forwarded(self) -> bool:
         """Tell whether a server that the site knows passed the message on for someone else."""
         if not self.is_stranger or not self._forwarders or not self.verification:

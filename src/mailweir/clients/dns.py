@@ -11,13 +11,10 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
+from functools import lru_cache
+from typing import Any, Generic, Literal, TypeVar
 
 from mailweir.errors import MailweirError
-
-if TYPE_CHECKING:
-    from dns.resolver import Resolver
 
 T = TypeVar("T")
 Kind = Literal["A", "AAAA", "MX", "PTR", "TXT"]
@@ -77,6 +74,7 @@ class Lookups:
 
     def __init__(self, servers: Servers, timeout: float, refusal: str = "") -> None:
         """With a `refusal`, every question fails for that reason and none is sent."""
+        _client(servers, os.getpid())  # Now, so that no two threads meet in a half-loaded module.
         self._servers = servers
         self._deadline = time.monotonic() + timeout
         self._refusal = refusal
@@ -120,24 +118,15 @@ def _is_name(name: str) -> bool:
 
 class _Client:
     def __init__(self, servers: Servers) -> None:
-        # Here and not in the threads, which could meet each other's half-loaded modules.
-        import dns.nameserver
-        import dns.resolver  # noqa: F401
-
-        self._servers = servers
-        self._cache: OrderedDict[tuple[str, Kind], tuple[float, Records]] = OrderedDict()
-        self._lock = threading.Lock()
-
-    @cached_property
-    def _resolver(self) -> "Resolver":
         from dns.nameserver import Do53Nameserver
         from dns.resolver import Resolver
 
-        resolver = Resolver(configure=not self._servers)
-        if self._servers:
-            resolver.nameservers = [Do53Nameserver(*parse_server(each)) for each in self._servers]
-        resolver.use_edns(0, payload=1_232)  # Room for a DKIM key without a retry over TCP.
-        return resolver
+        self._resolver = Resolver(configure=not servers)
+        if servers:
+            self._resolver.nameservers = [Do53Nameserver(*parse_server(each)) for each in servers]
+        self._resolver.use_edns(0, payload=1_232)  # Room for a DKIM key without a retry over TCP.
+        self._cache: OrderedDict[tuple[str, Kind], tuple[float, Records]] = OrderedDict()
+        self._lock = threading.Lock()
 
     def cached(self, name: str, kind: Kind) -> Records | None:
         with self._lock:

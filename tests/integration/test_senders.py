@@ -1,0 +1,603 @@
+"""Sender checks and blocklists against Unbound, with mail that Rspamd signed."""
+
+import multiprocessing
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from email.utils import formatdate
+from functools import partial
+
+import pytest
+from nameserver import UNBOUND, Relay, unbound
+from signer import Signer
+
+from mailweir import Scanner, Session
+from mailweir.checks.gtube import STRING
+from mailweir.clients import dns as dns_client
+from support import mail
+
+HOME, STRANGER, FORWARDER, MICROSOFT = "192.0.2.1", "203.0.113.9", "198.51.100.7", "198.51.100.40"
+OUTLOOK = "mail-a.outbound.protection.outlook.com"
+TEXTS = {
+    "shop.example": "v=spf1 include:spf.shop.example -all",
+    "spf.shop.example": f"v=spf1 ip4:{HOME} ip6:2001:db8::/64 -all",
+    "bounce.shop.example": f"v=spf1 ip4:{HOME} -all",
+    "_dmarc.shop.example": "v=DMARC1; p=reject",
+    "soft.example": "v=spf1 mx ~all",
+    "_dmarc.soft.example": "v=DMARC1; p=none; sp=quarantine; np=none",
+    "broken.example": "v=spf1 ip4:300.1.1.1 -all",
+    "loop.example": "v=spf1 include:a.loop.example -all",
+    "a.loop.example": "v=spf1 include:loop.example -all",
+    "macro.example": "v=spf1 exists:%{ir}.%{l}.macro.example -all",
+    "long.example": "v=spf1 " + "ip4:10.0.0.1 " * 130 + f"ip4:{HOME} -all",
+    "_dmarc.strict.example": "v=DMARC1; p=reject; adkim=s; aspf=s",
+    "mail.strict.example": f"v=spf1 ip4:{HOME} -all",
+    "_dmarc.testing.example": "v=DMARC1; p=reject; t=y",
+    "_dmarc.bank.co.uk": "v=DMARC1; p=reject",
+    "other.co.uk": f"v=spf1 ip4:{HOME} -all",
+    "_dmarc.registry.example": "v=DMARC1; p=reject; psd=y",
+    "b.registry.example": f"v=spf1 ip4:{HOME} -all",
+    "plain.example": f"v=spf1 ip4:{HOME} -all",
+    "paypal.com": f"v=spf1 ip4:{HOME} -all",
+    "gmail.com": f"v=spf1 ip4:{HOME} -all",
+    "forward.example": f"v=spf1 ip4:{FORWARDER} -all",
+    "stranger.example": f"v=spf1 ip4:{STRANGER} -all",
+    "revoked._domainkey.shop.example": "v=DKIM1; p=",
+}
+ADDRESSES = {
+    "mx.soft.example": HOME,
+    "1.2.0.192.ana.macro.example": "127.0.0.2",
+    "out.alumni.example": FORWARDER,
+    OUTLOOK: MICROSOFT,
+    "9.113.0.203.zen.spamhaus.org": "127.0.0.10 127.0.0.4",
+    "7.100.51.198.zen.spamhaus.org": "127.0.0.2",
+    "10.113.0.203.zen.spamhaus.org": "127.255.255.254",
+    "11.113.0.203.zen.spamhaus.org": "192.0.2.200",
+    "12.113.0.203.zen.spamhaus.org": "127.0.0.11",
+    "9." + "0." * 23 + "8.b.d.0.1.0.0.2.zen.spamhaus.org": "127.0.0.3",
+    "9.113.0.203.b.barracudacentral.org": "127.0.0.2",
+    "9.113.0.203.bl.spamcop.net": "127.0.0.2",
+    "9.113.0.203.secret.zen.example": "127.0.0.2",
+    "9.113.0.203.bl.example": "127.0.0.5",
+    "bad.example.bl.example": "127.0.0.2",
+    "bad.example.dbl.spamhaus.org": "127.0.1.4",
+    "abused.example.dbl.spamhaus.org": "127.0.1.102",
+    "refused.example.dbl.spamhaus.org": "127.0.1.255",
+    "bad.example.multi.surbl.org": "127.0.0.24",
+    "5.113.0.203.multi.surbl.org": "127.0.0.64",
+    "abused.example.multi.surbl.org": "127.0.0.4",
+    "refused.example.multi.surbl.org": "127.0.0.1",
+    "bad.example.multi.uribl.com": "127.0.0.2",
+    "abused.example.multi.uribl.com": "127.0.0.4",
+    "refused.example.multi.uribl.com": "127.0.0.255",
+    "www.bad.example": "0.0.0.0",
+    "adult.example": "192.0.2.80",
+}
+OTHERS = [
+    ("soft.example", "MX", "10 mx.soft.example."),
+    ("used.soft.example", "MX", "10 mx.soft.example."),
+    ("7.100.51.198.in-addr.arpa", "PTR", "out.alumni.example."),
+    ("40.100.51.198.in-addr.arpa", "PTR", f"{OUTLOOK}."),
+    ("9.113.0.203.in-addr.arpa", "PTR", f"{OUTLOOK}."),  # A false claim.
+]
+SIGNERS = ("shop.example", "mail.strict.example", "list.example", "stranger.example")
+ONLY = ("authentication", "self_spoof", "microsoft", "access", "blocklists", "cloudflare")
+SHOP = mail(sender="ana@shop.example")
+
+
+@pytest.fixture(scope="module")
+def signer(tmp_path_factory):
+    if not (UNBOUND and shutil.which("rspamadm")):
+        missing = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        missing("unbound or rspamadm is not installed")
+    return Signer(tmp_path_factory.mktemp("keys"))
+
+
+@pytest.fixture(scope="module")
+def server(signer):
+    records = [(name, "TXT", text) for name, text in TEXTS.items()] + OTHERS
+    records += [(name, "A", each) for name, found in ADDRESSES.items() for each in found.split()]
+    with unbound(records + [r for domain in SIGNERS for r in signer.records(domain)]) as address:
+        yield address
+
+
+@pytest.fixture(scope="module")
+def signed(signer):
+    return signer.sign(SHOP, "shop.example")
+
+
+@pytest.fixture(scope="module")
+def listed(signer, signed):
+    """A post whose signature the list's footer broke, and which the list then sealed."""
+    seen = "dmarc=pass header.from=shop.example"
+    return signer.seal(signed + b"-- \r\nThe list\r\n", "list.example", seen)
+
+
+@pytest.fixture
+def scan(server):
+    dns_client._client.cache_clear()  # A relay's port may be one that an earlier relay had.
+
+    def scan(raw=SHOP, ip=HOME, sender="ana@shop.example", *, also=(), session=(), **settings):
+        checks = {c.name: c.name in (*ONLY, *also) for c in Scanner().config.all_checks()}
+        settings = {"dns": {"servers": [server]}, "checks": checks} | settings
+        given = {"helo": "out.example", "rcpt": "bo@site.example"} | dict(session)
+        return Scanner(settings).scan(raw, Session(ip=ip, mail_from=sender, **given))
+
+    return scan
+
+
+def names(result):
+    assert not result.skipped
+    return {hit.name for hit in result.hits}
+
+
+def clauses(result):
+    return result.authentication.split("; ")[1:]
+
+
+@pytest.mark.parametrize(
+    ("ip", "sender", "word", "symbols"),
+    [
+        (HOME, "<a@Shop.Example>", "pass", {"SPF_PASS"}),
+        ("2001:db8::5", "a@shop.example", "pass", {"SPF_PASS"}),
+        (f"::ffff:{HOME}", "a@shop.example", "pass", {"SPF_PASS"}),
+        (HOME, "a@soft.example", "pass", {"SPF_PASS"}),
+        (HOME, "ana@macro.example", "pass", {"SPF_PASS"}),
+        (HOME, "a@long.example", "pass", {"SPF_PASS"}),  # The answer needs TCP.
+        (HOME, "bo@macro.example", "fail", {"SPF_FAIL"}),
+        (STRANGER, "a@shop.example", "fail", {"SPF_FAIL"}),
+        (STRANGER, "a@soft.example", "softfail", {"SPF_SOFTFAIL"}),
+        (HOME, "a@broken.example", "permerror", {"SPF_BROKEN"}),
+        (HOME, "a@loop.example", "permerror", {"SPF_BROKEN"}),
+        (HOME, "a@nowhere.example", "none", set()),
+        (HOME, "a@" + "x" * 70 + ".example", "none", set()),
+        (HOME, "a@x.example; dmarc=pass\r\nX: y", "none", set()),
+    ],
+)
+def test_spf(scan, ip, sender, word, symbols):
+    result = scan(mail(), ip, sender)
+    assert [each.split()[0] for each in clauses(result)] == [
+        f"spf={word}",
+        "dkim=none",
+        "dmarc=none",
+    ]
+    assert names(result) == symbols
+
+
+@pytest.mark.parametrize("sender", ["", "<>"])
+def test_a_bounce_is_judged_by_its_helo(scan, sender):
+    result = scan(sender=sender, session={"helo": "bounce.shop.example"})
+    assert clauses(result)[0] == "spf=pass smtp.helo=bounce.shop.example"
+
+
+@pytest.mark.parametrize("kind", ["rsa", "ed25519", "simple"])
+def test_dkim_passes_through_a_forwarder_until_something_changes(scan, signer, kind):
+    sign = signer.sign_simply if kind == "simple" else partial(signer.sign, key=kind)
+    raw = sign(SHOP, "shop.example")
+    for saved in (raw, b"From ana Thu Jan  1 00:00:00 2026\n" + raw.replace(b"\r\n", b"\n")):
+        result = scan(saved, FORWARDER)
+        assert (names(result), result.proved) == ({"DKIM_PASS", "DMARC_PASS"}, "ana@shop.example")
+    for changed in (raw + b"Pay here.\r\n", raw.replace(b"Subject: Notes", b"Subject: Pay")):
+        result = scan(changed, FORWARDER)
+        assert (names(result), result.proved) == ({"SPF_FAIL", "DKIM_FAIL", "DMARC_FAIL"}, None)
+        assert "dkim=fail header.d=shop.example" in clauses(result)
+        assert result.action == "accept"
+
+
+@pytest.mark.parametrize(
+    "options", [{"selector": "gone"}, {"selector": "revoked"}, {"headers": "subject:from"}], ids=str
+)
+def test_an_unusable_signature(scan, signer, options):
+    raw = signer.sign(SHOP, "shop.example", **options).replace(b"h=subject:from", b"h=subject")
+    assert "dkim=permerror header.d=shop.example" in clauses(scan(raw, STRANGER))
+
+
+def test_sha1_is_refused(scan, signer):
+    result = scan(signer.sign_simply(SHOP, "shop.example", "sha1"), STRANGER)
+    assert "dkim=permerror header.d=shop.example" in clauses(result)
+
+
+def test_the_authors_signature_is_found_under_many_others(scan, signed):
+    junk = b"".join(b"DKIM-Signature: v=1; d=r%d.example; s=a\r\n" % n for n in range(40))
+    result = scan(junk + signed, STRANGER)
+    assert result.proved
+    assert sum(each.startswith("dkim=") for each in clauses(result)) == 5
+
+
+def test_unsigned_additions_prove_nothing(scan, signer, signed):
+    short = signer.sign(SHOP, "shop.example", length=20) + b"Pay here.\r\n"
+    for raw in (short, b"Subject: Pay here\r\n" + signed):
+        result = scan(raw, STRANGER)
+        assert ("DKIM_PASS" in names(result), result.proved) == (True, None)
+
+
+@pytest.mark.parametrize(
+    ("author", "envelope", "symbol", "proved"),
+    [
+        ("shop.example", "shop.example", "DMARC_PASS", True),
+        ("news.shop.example", "bounce.shop.example", "DMARC_PASS", True),
+        ("a.b.c.d.e.f.g.h.i.shop.example", "plain.example", "DMARC_FAIL", False),
+        ("shop.example", "plain.example", "DMARC_FAIL", False),
+        ("strict.example", "mail.strict.example", "DMARC_FAIL", False),
+        ("bank.co.uk", "other.co.uk", "DMARC_FAIL", False),
+        ("a.registry.example", "b.registry.example", "DMARC_FAIL", False),
+        ("soft.example", "plain.example", "DMARC_FAIL_NO_POLICY", False),
+        ("used.soft.example", "plain.example", "DMARC_FAIL", False),
+        ("unused.soft.example", "plain.example", "DMARC_FAIL_NO_POLICY", False),
+        ("testing.example", "plain.example", "DMARC_FAIL_NO_POLICY", False),
+        ("plain.example", "plain.example", "SPF_PASS", True),
+        ("nowhere.example", "plain.example", "SPF_PASS", False),
+    ],
+)
+def test_dmarc(scan, author, envelope, symbol, proved):
+    result = scan(mail(sender=f"Ana@{author}"), HOME, f"a@{envelope}")
+    assert names(result) == {"SPF_PASS", symbol}
+    assert result.proved == (f"ana@{author}" if proved else None)
+
+
+def test_the_points_of_a_failure_and_of_a_pass(scan, signed):
+    assert {h.name: h.points for h in scan(ip=STRANGER).hits} == {
+        "DMARC_FAIL": 3.5,
+        "SPF_FAIL": 0.5,
+    }
+    assert scan(signed).score == -0.5
+
+
+def test_a_second_from_field_is_no_way_round_dmarc(scan):
+    result = scan(b"From: a@plain.example\n" + SHOP, HOME, "a@plain.example")
+    assert (names(result), result.proved) == ({"SPF_PASS", "DMARC_SEVERAL_AUTHORS"}, None)
+
+
+TRUSTING = {"trusted_sealers": ["List.Example"]}
+
+
+def test_only_a_trusted_seal_cancels_the_failure(scan, listed):
+    result = scan(listed, FORWARDER, senders=TRUSTING)
+    assert (names(result), result.proved) == ({"ARC_TRUSTED"}, "ana@shop.example")
+    result = scan(listed, FORWARDER)
+    assert ("DMARC_FAIL" in names(result), clauses(result)[-1]) == (True, "arc=pass")
+    result = scan(listed + b"Pay here.\r\n", FORWARDER, senders=TRUSTING)
+    assert {"DMARC_FAIL", "ARC_FAIL"} <= names(result)
+
+
+def test_a_stranger_cannot_build_on_a_trusted_seal(scan, signer, listed):
+    raw = signer.seal(listed + b"Pay here.\r\n", "stranger.example", "arc=pass; dmarc=fail")
+    result = scan(raw, STRANGER, senders=TRUSTING)
+    assert ("DMARC_FAIL" in names(result), clauses(result)[-1]) == (True, "arc=pass")
+    both = {"trusted_sealers": ["list.example", "stranger.example"]}
+    assert names(scan(raw, STRANGER, senders=both)) == {"ARC_TRUSTED"}
+
+
+@pytest.mark.parametrize(
+    ("seen", "fails"), [("dmarc=fail header.from=shop.example", True), ("none", False)]
+)
+def test_a_seal_proves_only_what_the_sealer_saw(scan, signer, seen, fails):
+    result = scan(signer.seal(SHOP, "list.example", seen), FORWARDER, senders=TRUSTING)
+    assert ("DMARC_FAIL" in names(result), result.proved) == (fails, None)
+
+
+@pytest.mark.parametrize(
+    ("ip", "sender", "senders", "session"),
+    [
+        ("127.0.0.1", "ana@shop.example", {}, {}),
+        ("10.1.2.3", "ana@shop.example", {}, {}),
+        (STRANGER, "ana@shop.example", {}, {"user": "ana"}),
+        (STRANGER, "ana@shop.example", {"trusted_networks": ["203.0.113.0/24"]}, {}),
+        (FORWARDER, "ana@shop.example", {"forwarders": [FORWARDER]}, {}),
+        (FORWARDER, "ana@shop.example", {"forwarders": ["alumni.example"]}, {}),
+        (FORWARDER, "SRS0=x@forward.example", {"forwarders": ["forward.example"]}, {}),
+        (FORWARDER, "ana@shop.example", {"relays": [FORWARDER]}, {}),
+    ],
+)
+def test_friends_are_not_judged_as_strangers(scan, ip, sender, senders, session):
+    settings = {"senders": senders, "blocklists": [{"name": "spamhaus-zen"}]}
+    session = session | {"rcpt": "bo@shop.example"}
+    assert names(scan(SHOP, ip, sender, session=session, **settings)) <= {"SPF_PASS"}
+
+
+def test_a_forwarders_name_must_be_confirmed(scan):
+    senders = {"forwarders": ["outlook.com", "forward.example"]}
+    assert "DMARC_FAIL" in names(scan(SHOP, STRANGER, "a@forward.example", senders=senders))
+
+
+def received(client, by="mx.site.example", when=None):
+    return f"Received: from a (b [{client}])\n\tby {by} with ESMTP; {formatdate(when)}\n".encode()
+
+
+def test_behind_a_relay_the_real_client_is_judged(scan):
+    senders = {"relays": [FORWARDER]}
+    assert scan(received(HOME) + SHOP, FORWARDER, senders=senders).proved
+    forged = received(STRANGER) + received(HOME) + SHOP
+    assert "DMARC_FAIL" in names(scan(forged, FORWARDER, senders=senders))
+    assert "DMARC_FAIL" in names(scan(received(HOME) + SHOP, STRANGER, senders=senders))
+
+
+DELIVERED = {"name": "mx.site.example", "delivered_by": ["site.example"]}
+PASSED = b"Authentication-Results: mx.site.example;\n dmarc=pass header.from=shop.example\n"
+FAILED = PASSED.replace(b"=pass", b"=fail (p=REJECT)")
+
+
+@pytest.mark.parametrize(
+    ("top", "symbol"),
+    [
+        (received(HOME), "DMARC_PASS"),
+        (received(STRANGER), "DMARC_FAIL"),
+        (PASSED + received(STRANGER), "DMARC_PASS"),
+        (FAILED + received(HOME), "DMARC_FAIL"),
+        (received(STRANGER) + PASSED + received(HOME), "DMARC_FAIL"),
+        (PASSED.replace(b"mx.site", b"mx.else") + received(STRANGER), "DMARC_FAIL"),
+        (PASSED.replace(b"=shop", b"=plain") + received(STRANGER), "DMARC_FAIL"),
+    ],
+)
+def test_delivered_mail(scan, top, symbol):
+    result = scan(top + SHOP, None, None, senders=DELIVERED)
+    assert symbol in names(result)
+    assert bool(result.proved) == (symbol == "DMARC_PASS")
+    assert not names(scan(top + SHOP, None, None))
+
+
+def test_our_own_header_gives_the_same_verdict_later(scan):
+    first = scan(ip=STRANGER, senders=DELIVERED)
+    top = f"Authentication-Results: {first.authentication}\n".encode() + received(
+        STRANGER, when=1e9
+    )
+    assert scan(top + SHOP, None, None, senders=DELIVERED).hits == first.hits
+
+
+def test_old_mail_is_not_judged_by_todays_dns(scan, server):
+    with Relay(server) as relay:
+        settings = {"senders": DELIVERED, "dns": {"servers": [relay.address]}}
+        old = received(STRANGER, when=1e9) + SHOP
+        result = scan(old, None, None, **settings)
+        assert (result.hits, [each.check for each in result.skipped]) == ((), ["spf", "dmarc"])
+        assert scan(PASSED + old, None, None, **settings).proved
+        assert not relay.asked
+
+
+def test_proved_agrees_with_a_scan(server, signed):
+    scanner = Scanner({"dns": {"servers": [server]}})
+    session = Session(ip=STRANGER, mail_from="a@stranger.example")
+    assert scanner.proved(scanner.read(signed), session) == "ana@shop.example"
+    assert scanner.proved(scanner.read(SHOP), session) is None
+    assert scanner.proved(scanner.read(signed), None) is None
+
+
+@pytest.mark.parametrize(
+    ("raw", "ip", "sender", "rcpt", "fires"),
+    [
+        (mail(sender="boss@nowhere.example"), STRANGER, "a@x.example", "bo@nowhere.example", True),
+        (SHOP, STRANGER, "a@stranger.example", "<Bo@mail.Shop.example>", True),
+        (SHOP, HOME, "a@shop.example", "bo@shop.example", False),
+        (SHOP, STRANGER, "a@stranger.example", "bo@site.example", False),
+        (b"List-Id: <a.b>\n" + SHOP, FORWARDER, "a@forward.example", "bo@shop.example", False),
+        (b"List-Id: <a.b>\n" + SHOP, STRANGER, "a@forward.example", "bo@shop.example", True),
+    ],
+)
+def test_self_spoof(scan, raw, ip, sender, rcpt, fires):
+    assert ("SELF_SPOOF" in names(scan(raw, ip, sender, session={"rcpt": rcpt}))) == fires
+
+
+JUNKED = b"X-Forefront-Antispam-Report: CIP:1.2.3.4;SCL:5;\n SFV:SPM;DIR:OUT;\n"
+
+
+@pytest.mark.parametrize(("ip", "fires"), [(MICROSOFT, True), (STRANGER, False), (HOME, False)])
+def test_microsofts_verdict_counts_only_from_its_servers(scan, ip, fires):
+    assert ("MICROSOFT_SPAM" in names(scan(JUNKED + mail(), ip))) == fires
+
+
+@pytest.mark.parametrize(
+    ("domain", "ip", "fires"),
+    [("paypal.com", HOME, False), ("paypal.com", STRANGER, True), ("gmail.com", HOME, True)],
+)
+def test_an_authenticated_brand_is_no_impostor(scan, domain, ip, fires):
+    raw = mail("See https://paypal.com.survey.example/a", sender=f"a@{domain}")
+    result = scan(raw, ip, f"a@{domain}", also=["lookalike_domain"])
+    assert ("BRAND_IN_SUBDOMAIN" in names(result)) == fires
+
+
+def test_an_allowed_sender_counts_only_when_proved(scan):
+    raw = mail("See https://paypa1.com/a and https://bad.example/", sender="ana@shop.example")
+    settings = {"access": {"allow": ["shop.example"]}, "blocklists": [{"name": "surbl"}]}
+    settings["also"] = ["lookalike_domain", "gtube"]
+    assert names(scan(raw, **settings)) == {"SENDER_ALLOWED", "SPF_PASS", "DMARC_PASS"}
+    for ip in (STRANGER, None):
+        assert "LOOKALIKE_DOMAIN" in names(scan(raw, ip, **settings))
+    assert scan(mail(STRING, sender="ana@shop.example"), **settings).action == "reject"
+
+
+def test_an_exception_to_a_block_is_not_lost_to_a_dns_failure(scan, server):
+    access = {"block": ["shop.example"], "allow": ["ana@shop.example"]}
+    assert scan(access=access).action == "accept"
+    assert scan(ip=STRANGER, access=access).action == "reject"
+    with Relay(server, failing="") as relay:
+        result = scan(access=access, dns={"servers": [relay.address]})
+    assert (result.action, result.skipped[-1].check) == ("accept", "access")
+
+
+def linking(*hosts):
+    return mail(" ".join(f"https://{host}/a" for host in hosts))
+
+
+@pytest.mark.parametrize(
+    ("blocklist", "ip", "host", "symbols"),
+    [
+        ("spamhaus-zen", STRANGER, "a.example", {"SPAMHAUS_XBL", "SPAMHAUS_PBL"}),
+        ("spamhaus-zen", "2001:db8::9", "a.example", {"SPAMHAUS_SBL"}),
+        ("spamhaus-zen", "203.0.113.11", "a.example", set()),
+        ("spamhaus-zen", HOME, "a.example", set()),
+        ("barracuda", STRANGER, "a.example", {"BARRACUDA_LISTED"}),
+        ("SpamCop", STRANGER, "a.example", {"SPAMCOP_LISTED"}),
+        ("spamhaus-dbl", HOME, "www.bad.example", {"SPAMHAUS_DBL"}),
+        ("spamhaus-dbl", HOME, "abused.example", {"SPAMHAUS_DBL_ABUSED"}),
+        ("spamhaus-dbl", HOME, "a.example", set()),
+        ("surbl", HOME, "bad.example", {"SURBL_LISTED"}),
+        ("surbl", "127.0.0.1", "203.0.113.5", {"SURBL_LISTED"}),
+        ("surbl", HOME, "abused.example", set()),
+        ("uribl", HOME, "bad.example", {"URIBL_BLACK"}),
+        ("uribl", HOME, "abused.example", {"URIBL_DOUBTFUL"}),
+        ({"name": "spamhaus-zen", "zone": "secret.zen.example"}, STRANGER, "a.b", {"SPAMHAUS_SBL"}),
+        ({"name": "ours", "zone": "bl.example"}, STRANGER, "a.example", {"LISTED_OURS"}),
+        ({"name": "ours", "zone": "bl.example", "codes": ["127.0.0.2"]}, STRANGER, "a.b", set()),
+        (
+            {"name": "a-b", "zone": "bl.example", "kind": "link"},
+            HOME,
+            "bad.example",
+            {"LISTED_A_B"},
+        ),
+    ],
+)
+def test_blocklists(scan, blocklist, ip, host, symbols):
+    table = {"name": blocklist} if isinstance(blocklist, str) else blocklist
+    result = scan(linking(host), ip, "", blocklists=[table])
+    assert names(result) == symbols
+    assert "secret" not in repr(result)
+
+
+@pytest.mark.parametrize("name", ["spamhaus-zen", "spamhaus-dbl", "surbl", "uribl"])
+def test_a_refusal_is_no_listing(scan, name):
+    result = scan(linking("refused.example"), "203.0.113.10", "", blocklists=[{"name": name}])
+    assert not result.hits
+    assert [each.reason.partition(" (")[0] for each in result.skipped] == [
+        f"{name}: the list refused the query"
+    ]
+
+
+def test_look_ups_are_bounded_and_spare_private_names(scan, server):
+    padding = [f"h{n}.pad.example" for n in range(50)] + ["bad.example", "wiki.corp", "192.0.2.4"]
+    raw = linking(*padding, *(f"d{n}.example" for n in range(100)))
+    with Relay(server) as relay:
+        result = scan(raw, dns={"servers": [relay.address]}, blocklists=[{"name": "spamhaus-dbl"}])
+    asked = {name for name in relay.asked if name.endswith("spamhaus.org")}
+    assert (len(asked), "SPAMHAUS_DBL" in {hit.name for hit in result.hits}) == (20, True)
+    assert not [name for name in asked if "corp" in name or "192" in name]
+    assert result.skipped[0].reason == "spamhaus-dbl: asked about the first 20 of 102 domains"
+
+
+def test_by_default_only_authentication_asks_and_answers_are_kept(scan, server):
+    with Relay(server) as relay:
+        for _ in range(2):
+            scan(linking("bad.example"), dns={"servers": [relay.address]})
+    expected = {"shop.example", "spf.shop.example", "_dmarc.example.org", "_dmarc.org"}
+    assert sorted(relay.asked) == sorted(expected)
+
+
+def test_cloudflare(scan, server):
+    blocked = [("www.bad.example", "A", "0.0.0.0"), ("adult.example", "A", "0.0.0.0")]
+    with unbound(blocked) as family:
+        both = {"malware": True, "adult": True, "malware_server": server, "adult_server": family}
+        found = [
+            names(scan(linking(host), sender="", cloudflare=both))
+            for host in ("www.bad.example", "adult.example", "a.example")
+        ]
+    assert found == [{"CLOUDFLARE_MALWARE"}, {"CLOUDFLARE_ADULT"}, set()]
+
+
+def everything(address, timeout=1.0):
+    return {
+        "dns": {"servers": [address], "timeout": timeout},
+        "blocklists": [{"name": "spamhaus-zen"}, {"name": "uribl"}],
+        "cloudflare": {"malware": True, "malware_server": address},
+    }
+
+
+@pytest.fixture(scope="module")
+def suspect(signer):
+    """From STRANGER, this has something for every check to ask about."""
+    raw = signer.sign(mail("https://www.bad.example/", sender="a@shop.example"), "shop.example")
+    return JUNKED + signer.seal(raw + b"More\r\n", "list.example", "none") + b"More\r\n"
+
+
+@pytest.mark.parametrize("trouble", ["silent", "failing"])
+@pytest.mark.parametrize(
+    ("name", "skipped", "lost"),
+    [
+        ("spf.shop", "spf dmarc self_spoof", "SPF_FAIL DMARC_FAIL SELF_SPOOF"),
+        ("_domainkey.shop", "dkim dmarc self_spoof", "DKIM_FAIL DMARC_FAIL SELF_SPOOF"),
+        ("_dmarc", "dmarc self_spoof", "DMARC_FAIL SELF_SPOOF"),
+        ("_domainkey.list", "arc", "ARC_FAIL"),
+        ("in-addr", "microsoft", ""),
+        (".zen.", "blocklists", "SPAMHAUS_XBL SPAMHAUS_PBL"),
+        (".uribl.", "blocklists", "URIBL_BLACK"),
+        ("www.bad", "cloudflare", "CLOUDFLARE_MALWARE"),
+    ],
+)
+def test_trouble_costs_only_what_depends_on_it(scan, server, suspect, trouble, name, skipped, lost):
+    session = {"rcpt": "bo@shop.example"}
+    whole = names(scan(suspect, STRANGER, session=session, **everything(server, 10)))
+    with Relay(server, **{trouble: name}) as relay:
+        result = scan(suspect, STRANGER, session=session, **everything(relay.address))
+    assert [each.check for each in result.skipped] == skipped.split()
+    assert all(("timed out" in each.reason) == (trouble == "silent") for each in result.skipped)
+    assert whole - {hit.name for hit in result.hits} == set(lost.split())
+    assert {hit.name for hit in result.hits} <= whole
+
+
+def test_a_silent_resolver_scores_nothing_and_leaves_no_thread(scan, server, suspect):
+    with Relay(server, silent="") as relay:
+        result = scan(suspect, STRANGER, **everything(relay.address, 0.3))
+        for thread in threading.enumerate():
+            if thread.name == "mailweir":
+                thread.join(10)
+                assert not thread.is_alive()
+    assert (result.hits, result.score) == ((), 0)
+    expected = {"spf", "dkim", "dmarc", "arc", "microsoft", "blocklists", "cloudflare"}
+    assert {each.check for each in result.skipped} == expected
+    assert {each.split()[0].partition("=")[2] for each in clauses(result)} == {"temperror"}
+
+
+def test_a_forgers_own_silent_server_is_no_excuse(scan, server, signer):
+    raw = signer.seal(signer.sign(SHOP, "stranger.example"), "stranger.example", "none")
+    senders = TRUSTING | {"forwarders": ["alumni.example"]}
+    with Relay(server, silent="stranger") as relay:
+        dns = {"servers": [relay.address], "timeout": 1.0}
+        result = scan(raw, STRANGER, "a@stranger.example", dns=dns, senders=senders)
+    assert [hit.name for hit in result.hits] == ["DMARC_FAIL"]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_worker_processes(server, signed, method):
+    settings = {"dns": {"servers": [server]}}
+    session = Session(ip=STRANGER)
+    assert Scanner(settings).scan(signed, session).proved
+    with multiprocessing.get_context(method).Pool(1) as pool:
+        code = "__import__('mailweir').Scanner(settings).scan(raw, session).proved"
+        names = {"settings": settings, "raw": signed, "session": session}
+        assert pool.apply(eval, (code, names)) == "ana@shop.example"
+
+
+def test_filter_writes_our_results_and_keeps_only_the_sites(server, signed, tmp_path):
+    def filtered(raw, setting, *options):
+        (config := tmp_path / "site.toml").write_text(
+            f'[senders]\nname = "mx.site.example"\n{setting}'
+        )
+        command = [sys.executable, "-m", "mailweir", "filter", "--config", config, *options]
+        environment = os.environ | {"MAILWEIR_RESOLVER": server}
+        return subprocess.run(command, input=raw, capture_output=True, env=environment).stdout
+
+    other = PASSED.replace(b"mx.site", b"mx.else")
+    out = filtered(PASSED + other + signed, "", "--ip", STRANGER)
+    assert out.startswith(b"Authentication-Results: mx.site.example; spf=fail")
+    assert (out.endswith(other + signed), PASSED in out) == (True, False)
+    own = FAILED + received(STRANGER)
+    assert filtered(own + PASSED + SHOP, 'delivered_by = ["site.example"]').endswith(own + SHOP)
+    assert filtered(own + SHOP, "broken").endswith(b"accept\n" + own + SHOP)
+
+
+def test_without_a_client_address_no_socket_opens_and_no_thread_starts(server, suspect):
+    script = f"""
+import sys, threading, mailweir
+seen = []
+sys.addaudithook(lambda event, _: event.startswith("socket.") and seen.append(event))
+start = threading.Thread.start
+threading.Thread.start = lambda thread: (seen.append("thread"), start(thread))
+scanner, raw = mailweir.Scanner({everything(server, 10)!r}), sys.stdin.buffer.read()
+for session in (None, mailweir.Session(mail_from="a@b.example"), mailweir.Session(ip="{HOME}")):
+    skipped = scanner.scan(raw, session).skipped
+    print("thread" in seen, "socket.__new__" in seen, bool(seen), "dns" in sys.modules, skipped)
+"""
+    done = subprocess.run([sys.executable, "-c", script], input=suspect, stdout=subprocess.PIPE)
+    quiet, loud = "False False False False ()", "True True True True ()"
+    assert done.stdout.decode().splitlines() == [quiet, quiet, loud]
