@@ -17,6 +17,7 @@ from mailweir.checks import (
     authentication,
     blocklists,
     callback_scam,
+    campaign,
     clamav,
     classifier,
     cloudflare,
@@ -33,6 +34,7 @@ from mailweir.checks import (
     self_spoof,
     sextortion,
 )
+from mailweir.checks.abuse_settings import AbuseSettings
 from mailweir.checks.access import AccessSettings
 from mailweir.checks.attachments import AttachmentSettings
 from mailweir.checks.base import Check, Review, Settings
@@ -66,6 +68,7 @@ class Config(Settings, frozen=True):
     cloudflare: CloudflareSettings = CloudflareSettings()
     blocklists: tuple[BlocklistSettings, ...] = ()
     llm: LlmSettings = LlmSettings()
+    abuse: AbuseSettings = AbuseSettings()
     server: ServerSettings = ServerSettings()
     brands: tuple[BrandSettings, ...] = ()
     checks: dict[str, bool] = msgspec.field(default_factory=dict)
@@ -75,6 +78,10 @@ class Config(Settings, frozen=True):
     def state_folder(self) -> Path:
         named = self.state or os.environ.get("MAILWEIR_STATE")
         return Path(named).expanduser() if named else platformdirs.user_state_path("mailweir")
+
+    @property
+    def admin_socket(self) -> Path:
+        return self.state_folder / "admin.sock"
 
     def all_checks(self) -> list[Check | Remote | Review]:
         """Return every check, on or off, in the order run. Building one loads nothing."""
@@ -101,6 +108,7 @@ class Config(Settings, frozen=True):
             blocklists.build(self.blocklists, brands),
             cloudflare.build(self.cloudflare, brands),
             memory.build(site, brands),
+            campaign.CHECK,
             llm.build(self.llm, self.state_folder, tag, reject, self.senders.is_internal),
         ]
 

@@ -242,7 +242,7 @@ def test_every_key_expires_and_none_names_a_recipient(shared):
     stored = b""
     for node in shared.nodes:
         node.client.config_set("rdbcompression", "no")
-        for key in node.client.keys():
+        for key in node.client.scan_iter():
             assert HOUR < node.client.ttl(key) <= 2 * HOUR
             stored += key + node.client.dump(key)
     assert b"a@shop.example" in stored
@@ -288,7 +288,7 @@ def test_a_forbidden_command_is_refused_and_leaves_no_lasting_key(shared, comman
         node.client.execute_command("ACL", "SETUSER", "default", f"-{command}")
     try:
         assert shared.failure() == "refused"
-        assert all(n.client.ttl(key) > 0 for n in shared.nodes for key in n.client.keys())
+        assert all(n.client.ttl(key) > 0 for n in shared.nodes for key in n.client.scan_iter())
     finally:
         for node in shared.nodes:
             node.client.execute_command("ACL", "SETUSER", "default", "+@all")

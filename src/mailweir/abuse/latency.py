@@ -6,6 +6,8 @@ from itertools import accumulate
 
 from mailweir.abuse.store import Store, Tally
 
+PERCENTILES = (50, 90, 99)
+
 _SIGNAL = "latency"
 _FASTEST_MS, _GROWTH, _STEPS = 0.25, 1.1, 140  # Up to two minutes, each step within 5%.
 
@@ -19,7 +21,7 @@ async def percentiles(store: Store) -> dict[str, float | None]:
     reads = [Tally(_SIGNAL, str(step)) for step in range(_STEPS)]
     within = list(accumulate(await store.update(reads, patient=True)))
     found: dict[str, float | None] = {"scans": within[-1]}
-    for percent in (50, 90, 99):
+    for percent in PERCENTILES:
         step = bisect_left(within, within[-1] * percent / 100)
         found[f"p{percent}_ms"] = round(_FASTEST_MS * _GROWTH**step, 2) if within[-1] else None
     return found

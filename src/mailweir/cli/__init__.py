@@ -11,7 +11,19 @@ import click
 from mailweir.errors import MailweirError
 from mailweir.result import printable
 
-COMMANDS = ("scan", "inspect", "filter", "learn", "teachers", "eval", "serve", "symbols", "config")
+COMMANDS = (
+    "scan",
+    "inspect",
+    "filter",
+    "learn",
+    "teachers",
+    "eval",
+    "campaigns",
+    "serve",
+    "abuse",
+    "symbols",
+    "config",
+)
 EXIT_ERROR = 2
 
 

@@ -8,7 +8,10 @@ import re
 from functools import cache
 
 from mailweir import data
+from mailweir.message import limits
+from mailweir.message.body import read_body
 from mailweir.message.links import is_web_host
+from mailweir.message.mime import with_standard_lines
 from mailweir.message.model import Message
 from mailweir.message.quotes import above_earlier_message, is_answer
 from mailweir.text.normalise import clean
@@ -86,7 +89,10 @@ def _has_unmarked_quote(message: Message) -> bool:
     """Tell whether an HTML answer quotes with no line to say where. Its text does not show it."""
     if message.markup is None or not is_answer(message):
         return False
-    return b"<blockquote" in message.raw or "\n>" in f"\n{message.unshown_plain_text}"
+    if "\n>" in f"\n{message.unshown_plain_text}":
+        return True
+    body = read_body(with_standard_lines(message.raw[: limits.SIZE.most]), limits.Overruns())
+    return any(part.is_html and "<blockquote" in part.text.lower() for part in body.texts)
 
 
 def _without_signature(text: str) -> str:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from time import monotonic
 from typing import TYPE_CHECKING
 
+import msgspec
+
 from mailweir.config import Config
 from mailweir.marking import NOT_SCANNED, Field, result_fields
 from mailweir.result import Result, Skipped
@@ -13,8 +15,10 @@ from mailweir.server import log, metrics
 from mailweir.server.access import Access
 from mailweir.server.intake import Intake
 from mailweir.server.jobs import Learn, Scan, Scanned
+from mailweir.server.observer import Observer
 from mailweir.server.pool import JobError, Limits, Pool, TryLaterError
 from mailweir.session import Session
+from mailweir.watching import Watched, unread
 
 if TYPE_CHECKING:
     from mailweir.classifier.learning import Label, Outcome
@@ -102,6 +106,7 @@ class Gateway:
 
     def __init__(self, current: Generation) -> None:
         self.current = current
+        self.observer = Observer(current.config.abuse)
         metrics.WORKERS.set_function(lambda: self.current.scanning.ready)
         metrics.QUEUED.set_function(lambda: self.current.scanning.queued)
 
@@ -109,7 +114,9 @@ class Gateway:
         """Judge, log and count a message. TryLaterError means that it must be deferred."""
         start = monotonic()
         try:
-            verdict = self._verdict(await self._judge(delivery), delivery)
+            scanned = await self._judge(delivery)
+            result = await self._observe(scanned.result, scanned.watched, delivery, start)
+            verdict = self._verdict(msgspec.structs.replace(scanned, result=result), delivery)
         except JobError as error:
             verdict = self._unscanned(str(error))
         except TryLaterError as error:
@@ -118,6 +125,9 @@ class Gateway:
                 raise
             verdict = self._unscanned("the server was busy")
         result = verdict.result
+        if verdict.failure and self.current.config.abuse.observe:
+            watched = unread(delivery.intake.message(), delivery.session, self.current.config)
+            await self._observe(result, watched, delivery, start)
         spared = result.action == "reject" and self.current.settings.watch_only
         if spared:
             verdict = replace(verdict, result=replace(result, action="tag"), rejection=None)
@@ -166,6 +176,13 @@ class Gateway:
             reason = f"left out of a second scan, because in the first {error}"
             left_out += tuple(Skipped(check, reason) for check in _ATTACHMENT_CHECKS)
         return await self.current.scanning.run(Scan(raw, session, left_out), waits, urgent=True)
+
+    async def _observe(
+        self, result: Result, watched: Watched | None, delivery: Delivery, start: float
+    ) -> Result:
+        if watched is None:
+            return result
+        return await self.observer.observe(result, watched, delivery.queue_id, monotonic() - start)
 
     def _message(self, delivery: Delivery) -> bytes:
         if delivery.intake.crowded_out:

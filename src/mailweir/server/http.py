@@ -9,6 +9,7 @@ import msgspec
 import prometheus_client
 from aiohttp import web
 
+from mailweir.abuse.store import StoreError
 from mailweir.marking import RESULT_NAMES
 from mailweir.protocols import ProtocolError, rspamd
 from mailweir.server import log
@@ -88,6 +89,13 @@ async def _metrics(gateway: Gateway, request: web.Request) -> web.Response:
     return web.Response(body=prometheus_client.generate_latest(), headers=kind)
 
 
+async def _abuse_top(gateway: Gateway, request: web.Request) -> web.Response:
+    try:
+        return answer(await gateway.observer.report())
+    except StoreError as error:
+        return answer({"error": str(error)}, 503)
+
+
 async def _description(gateway: Gateway, request: web.Request) -> web.Response:
     body = resources.files(__package__).joinpath("openapi.json").read_bytes()
     return web.Response(body=body, content_type="application/json")
@@ -96,6 +104,7 @@ async def _description(gateway: Gateway, request: web.Request) -> web.Response:
 ROUTES: list[tuple[str, str, Level, Handler]] = [
     ("POST", "/v1/scan", Level.SCAN, _scan),
     ("POST", "/v1/learn/{label:spam|ham|forget}", Level.ADMIN, _learn),
+    ("GET", "/v1/admin/abuse/top", Level.ADMIN, _abuse_top),
     ("POST", "/checkv2", Level.SCAN, _rspamd_check),
     ("POST", "/learn{label:spam|ham}", Level.ADMIN, _rspamd_learn),
     ("GET", "/ping", Level.PUBLIC, _ping),

@@ -10,6 +10,7 @@ from mailweir.marking import own_results
 from mailweir.result import Result, Skipped
 from mailweir.scanner import Scanner
 from mailweir.session import Session
+from mailweir.watching import Watched, scan_and_watch
 
 if TYPE_CHECKING:
     from mailweir.classifier.learning import Label, Outcome
@@ -45,6 +46,7 @@ class Scanned(msgspec.Struct, frozen=True):
 
     result: Result
     own_results: int = 0  # See `marking.own_results`.
+    watched: Watched | None = None
 
 
 class Scan(msgspec.Struct, frozen=True):
@@ -54,10 +56,13 @@ class Scan(msgspec.Struct, frozen=True):
 
     def run(self, scanners: Scanners) -> Scanned:
         scanner = scanners.without(frozenset(each.check for each in self.left_out))
-        result = scanner.scan(self.raw, self.session)
+        if scanner.config.abuse.observe:
+            result, watched = scan_and_watch(scanner, self.raw, self.session)
+        else:
+            result, watched = scanner.scan(self.raw, self.session), None
         if self.left_out:
             result = replace(result, skipped=(*self.left_out, *result.skipped))
-        return Scanned(result, own_results(self.raw, self.session, scanner.config.senders))
+        return Scanned(result, own_results(self.raw, self.session, scanner.config.senders), watched)
 
 
 class Learn(msgspec.Struct, frozen=True):

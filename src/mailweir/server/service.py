@@ -11,7 +11,7 @@ from mailweir.clients.clamd import Address
 from mailweir.config import Config
 from mailweir.errors import describe
 from mailweir.protocols import ProtocolError
-from mailweir.server import http, listeners, log, metrics, milter, spamd
+from mailweir.server import admin_socket, http, listeners, log, metrics, milter, spamd
 from mailweir.server.clients import Client, Clients, client_of
 from mailweir.server.gateway import Gateway, Generation
 from mailweir.server.listeners import Listener
@@ -47,6 +47,7 @@ async def serve(load: Callable[[], Config]) -> None:
         service = _Service(load, cleanup)
         await service.start()
         chores = [service.clients.keep_time(), service.reload_on(reload)]
+        chores.append(service.gateway.observer.keep_fresh())
         tasks = [asyncio.create_task(chore) for chore in chores]
         await stop.wait()
         log.write("stopping")
@@ -74,10 +75,15 @@ class _Service:
         self.gateway.current.access.require_safe(self._listeners)
         self._cleanup.push_async_callback(self._end_workers)
         await self.gateway.current.start()
+        self._cleanup.push_async_callback(self.gateway.observer.close)
+        await self.gateway.observer.follow(self.gateway.current.config.abuse)
         await self._http.setup()
         self._cleanup.push_async_callback(self._http.cleanup)
         for listener in self._listeners:
             self._servers.append(await self._listen(listener))
+        if admin := admin_socket.bind(self.gateway.current.config):
+            self._cleanup.callback(admin.close)
+            self._servers.append(await self._listen(admin))
         fronts = [f"{each.front} {listeners.shown(each.address)}" for each in self._listeners]
         log.write(
             "ready", pid=os.getpid(), fronts=fronts, workers=self.gateway.current.scanning.ready
@@ -102,6 +108,7 @@ class _Service:
                 retiring.create_task(self._retire(self.gateway.current))
                 self.gateway.current = fresh
                 self.clients.timeout = fresh.settings.client_timeout
+                await self.gateway.observer.follow(fresh.config.abuse)
                 moved = addresses(fresh.config) != self._addresses
                 metrics.RELOADS.labels("done").inc()
                 log.write("reloaded", note="new addresses need a restart" if moved else None)

@@ -1,0 +1,41 @@
+"""Call the admin API of a running server."""
+
+import http.client
+import json
+import socket
+from contextlib import closing
+from typing import Any
+
+from mailweir.clients.clamd import Address
+from mailweir.errors import MailweirError
+
+_SECONDS = 30.0
+
+
+class NoServerError(MailweirError):
+    """Nothing listens at the address."""
+
+
+def call(address: Address, token: str, path: str) -> Any:
+    """Return the JSON that the server answers to a GET."""
+    name = address if isinstance(address, str) else f"{address[0]}:{address[1]}"
+    headers = {"Authorization": f"Bearer {token}".encode()} if token else {}
+    with closing(http.client.HTTPConnection("localhost")) as connection:
+        try:
+            if isinstance(address, str):
+                connection.sock = socket.socket(socket.AF_UNIX)
+                connection.sock.settimeout(_SECONDS)
+                connection.sock.connect(address)
+            else:
+                connection.sock = socket.create_connection(address, _SECONDS)
+        except OSError as error:
+            raise NoServerError(f"no server answers at {name}: {error.strerror or error}") from None
+        try:
+            connection.request("GET", path, headers=headers)
+            response = connection.getresponse()
+            answer = json.load(response)
+            if response.status != 200:
+                raise MailweirError(f"{name}: {answer['error']}")
+        except (OSError, ValueError, LookupError, TypeError, http.client.HTTPException):
+            raise MailweirError(f"{name} did not answer as mailweir's HTTP front does") from None
+    return answer

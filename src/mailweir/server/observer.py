@@ -1,0 +1,119 @@
+"""Count every message that the fronts see. A store that fails costs the count, never the mail."""
+
+import asyncio
+from contextlib import suppress
+from typing import Any
+
+from prometheus_client import Counter, Gauge
+
+from mailweir.abuse import latency, top
+from mailweir.abuse.memory_store import MemoryStore
+from mailweir.abuse.signals import Counting
+from mailweir.abuse.store import Store, StoreError
+from mailweir.checks.abuse_settings import AbuseSettings
+from mailweir.result import Result
+from mailweir.server import log
+from mailweir.watching import Watched, uncounted
+
+TOP = Gauge("mailweir_abuse_top", "The ten largest counts of each signal.", ["signal", "key"])
+LATENCY = Gauge(
+    "mailweir_scan_latency_seconds",
+    "Scan time over all servers that share the store, this hour and the last.",
+    ["percentile"],
+)
+UNCOUNTED = Counter(
+    "mailweir_store_failures", "Messages that the store of counters did not count.", ["reason"]
+)
+
+_REFRESH_SECONDS = 60.0
+_RETRY_SECONDS = 2.0
+
+
+class Observer:
+    """Outlives reloads, and so do its counts unless the settings name another store."""
+
+    def __init__(self, settings: AbuseSettings) -> None:
+        self.settings, self.store = settings, _open(settings)
+        self._failure: str | None = None
+        self._agreed = True  # On the secret, with the other servers.
+
+    async def follow(self, settings: AbuseSettings) -> None:
+        """Take up settings, at the start and on each reload."""
+        old, self.settings = self.settings, settings
+        if old.redis != settings.redis or (old.redis and old.timeout != settings.timeout):
+            retired, self.store = self.store, _open(settings)
+            await retired.close()
+        await self._refresh()
+
+    async def keep_fresh(self) -> None:
+        while True:
+            await asyncio.sleep(_REFRESH_SECONDS if self._agreed else _RETRY_SECONDS)
+            await self._refresh()
+
+    async def close(self) -> None:
+        await self.store.close()
+
+    async def observe(
+        self, result: Result, watched: Watched, queue_id: str | None, seconds: float
+    ) -> Result:
+        """Count a message, and return its result with any points for its campaign."""
+        try:
+            counting = Counting(watched.sighting, self.store.secret, queue_id)
+            counts = await self.store.update([*counting.updates, latency.timing(seconds)])
+        except StoreError as error:
+            UNCOUNTED.labels(error.failure).inc()
+            self._note(error)
+            return uncounted(result, str(error))
+        except Exception as error:
+            UNCOUNTED.labels("fault").inc()
+            log.fault(error)
+            return uncounted(result, f"failed with {type(error).__name__}")
+        self._note(None)
+        return watched.settle(result, counting.siblings(counts))
+
+    async def report(self) -> dict[str, Any]:
+        """Return the top of each signal, and show it in the gauges. May raise StoreError."""
+        report = None
+        try:
+            report = await top.report(self.store)
+            return report
+        finally:  # Old figures would pass for new ones.
+            TOP.clear()
+            LATENCY.clear()
+            if report:
+                _show(report)
+
+    async def _refresh(self) -> None:
+        if not self.settings.observe:
+            return
+        try:
+            await self.store.refresh()
+            self._agreed = True
+        except StoreError as error:
+            self._agreed = False
+            self._note(error)
+        with suppress(StoreError):
+            await self.report()
+
+    def _note(self, error: StoreError | None) -> None:
+        """Log a change only: an outage would otherwise write a line for every message."""
+        failure = error.failure if error else None
+        if failure != self._failure:
+            log.write("store failed" if error else "store recovered", reason=error and str(error))
+        self._failure = failure
+
+
+def _show(report: dict[str, Any]) -> None:
+    for signal, rows in report["signals"].items():
+        for row in rows:
+            TOP.labels(signal, row["key"]).set(row["count"])
+    for percent in latency.PERCENTILES if report["latency"]["scans"] else ():
+        LATENCY.labels(percent).set(report["latency"][f"p{percent}_ms"] / 1_000)
+
+
+def _open(settings: AbuseSettings) -> Store:
+    if not settings.redis:
+        return MemoryStore()
+    from mailweir.abuse.redis_store import RedisStore  # The client is slow to import.
+
+    return RedisStore(settings.redis, settings.timeout)
