@@ -38,7 +38,8 @@ def server():
 
 def review(server, raw=None, session=None, result=CLOSE, **settings):
     """Run the check alone, so that no other check's points decide whether the model is asked."""
-    config = parse_config({"llm": {"api": "ollama", "model": "m", "url": server.url, **settings}})
+    llm = {"api": "ollama", "model": "m", "url": server.url, "timeout": 60, **settings}
+    config = parse_config({"llm": llm})
     check = config.all_checks()[-1]
     (finding,) = check.run(read_message(raw or mail()), session or Session(), result)
     return finding

@@ -21,6 +21,7 @@ def settings(**table):
     ("table", "hosted"),
     [
         ({}, False),
+        ({"api": "Ollama"}, False),
         ({"url": "http://localhost:11434/"}, False),
         ({"url": "http://[::1]:11434"}, False),
         ({"model": "big:120b-cloud"}, True),
@@ -42,6 +43,7 @@ def test_a_model_is_hosted_unless_known_not_to_be(table, hosted):
     [
         ({"model": ""}, "set both"),
         ({"api": None}, "set both"),
+        ({"api": "other"}, "set both"),
         ({"api": "openai"}, "set llm.key_env"),
         ({"api": "openai", "key_env": "KEY", "hosted": False}, "is hosted"),
         ({"model": "big:cloud", "hosted": False}, "is hosted"),

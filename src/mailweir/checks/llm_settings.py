@@ -7,7 +7,7 @@ import ipaddress
 import os
 import re
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 from urllib.parse import urlsplit
 
 import msgspec
@@ -25,14 +25,15 @@ _MAX_KEY = 4_096
 
 
 class LlmSettings(Settings, frozen=True):
-    api: Literal["ollama", "openai", "anthropic"] | None = None  # Without one, the check is off.
+    api: str | None = None  # Without one, the check is off.
     model: str | None = None
     url: str | None = None
     key_env: str | None = None
     key_file: str | None = None
     hosted: bool | None = None
     send_internal: bool = False  # Show a hosted model the mail of the site's own users.
-    timeout: Annotated[float, msgspec.Meta(gt=0, le=600)] = 10.0
+    # Seconds. With the wait for DNS, this must fit into the time that the server gives a scan.
+    timeout: Annotated[float, msgspec.Meta(gt=0, le=600)] = 4.0
     calls_per_minute: Annotated[int, msgspec.Meta(gt=0)] = 60
     calls_at_once: Annotated[int, msgspec.Meta(gt=0)] = 2
 
@@ -48,7 +49,8 @@ class LlmSettings(Settings, frozen=True):
             raise ValueError("llm.key_file must be a file's full path, and not hold the key")
         if self.key_env and self.key_file:
             raise ValueError("llm.key_env and llm.key_file are both set. Remove one")
-        if bool(self.api) != bool(self.model):
+        msgspec.structs.force_setattr(self, "api", self.api and self.api.lower())
+        if (self.api or self.model) and not (self.api in _USUAL_URLS and self.model):
             raise ValueError('set both llm.api ("ollama", "openai" or "anthropic") and llm.model')
         if self.api:
             self._validate_place()
