@@ -11,6 +11,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from mailweir import Scanner, Session
@@ -21,7 +22,7 @@ from tests.nameserver import unbound
 from tests.signer import Signer, on_the_wire
 from training.corpus import sources
 
-PER_SOURCE = 120
+PER_SOURCE = 100
 HOME, FORWARDER, LIST, BACKUP, CRON = (f"198.51.100.{number}" for number in range(1, 6))
 SITE, LISTS = "site.example", "lists.example"
 
@@ -150,14 +151,16 @@ def main() -> None:
     print(f"{'route':36} flagged before  after  newly  rejected  proved  DMARC_FAIL  skipped")
     with tempfile.TemporaryDirectory() as folder:
         signer = Signer(folder)
+        plain = Scanner({"state": folder})
+        read = lru_cache(len(letters))(plain.read)
+        is_flagged_without_session = cache(lambda raw: plain.judge(read(raw)).spam)
         with unbound(list(records(letters, signer))) as server:
             for name, deliveries, senders in routes(letters, signer):
                 scanner = Scanner(
                     {"state": folder, "dns": {"servers": [server]}, "senders": senders}
                 )
-                messages = [(scanner.read(raw), session) for raw, session in deliveries]
-                before = [scanner.judge(message).spam for message, _ in messages]
-                after = [scanner.judge(*delivery) for delivery in messages]
+                before = [is_flagged_without_session(raw) for raw, _ in deliveries]
+                after = [scanner.judge(read(raw), session) for raw, session in deliveries]
                 print(
                     f"{name:36} {sum(before):14} {sum(each.spam for each in after):6}",
                     f"{sum(new.spam > old for new, old in zip(after, before, strict=True)):6}",

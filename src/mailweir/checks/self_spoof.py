@@ -9,7 +9,7 @@ from mailweir.result import About, Hit, Symbol
 
 SELF_SPOOF = Symbol(
     "SELF_SPOOF",
-    3.0,
+    2.0,  # The site's own forgotten servers earn it too.
     "Unauthenticated mail from outside claims the recipient's own domain.",
     about=About.ROUTE,
 )
