@@ -1,5 +1,6 @@
 """The milter protocol of Sendmail and Postfix, versions 2 to 6 (libmilter's mfdef.h)."""
 
+import re
 import struct
 from dataclasses import dataclass
 
@@ -51,7 +52,7 @@ CONTINUE = packet(b"c")
 
 def refusal(reply: str) -> bytes:
     """Return the packet for an SMTP reply such as `451 4.7.1 Try later`."""
-    line = " ".join(reply.split()).encode("ascii", "replace")[:_MAX_REPLY]
+    line = " ".join(re.findall(r"[^\x00-\x20\x7f]+", reply)).encode("ascii", "replace")[:_MAX_REPLY]
     return packet(b"y", line.replace(b"%", b"%%") + b"\0")
 
 
