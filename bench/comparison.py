@@ -4,10 +4,9 @@
 """
 
 import random
-from datetime import UTC, datetime
 
 from bench.peers import flagged_by
-from training.corpus import Sample, arrival, sources
+from training.corpus import Sample, sources, year
 
 PEERS = ("rspamd", "spamassassin")
 COMMERCIAL = (
@@ -15,10 +14,6 @@ COMMERCIAL = (
 )  # fmt: skip
 OTHER_MODERN_SPAM = ("cwl-corpus", "glitchy-archive", "vz-phishing-de")
 _MOST_TAUGHT = 600  # Of each source.
-
-
-def year(sample: Sample) -> int:
-    return datetime.fromtimestamp(arrival(sample.raw), UTC).year
 
 
 def test_sets() -> dict[str, list[Sample]]:

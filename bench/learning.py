@@ -5,21 +5,18 @@ python -m bench.learning [--peers bogofilter rspamd spamassassin]
 
 import argparse
 import tempfile
-from pathlib import Path
 
 from bench.peers import flagged_by
 from mailweir import Scanner
-from mailweir.classifier.learning import example_of, teach
-from mailweir.message import read_message
 from training.corpus import Sample, halves, source
 
 FALSE_POSITIVE_COST = 10
 
 
-def teach_samples(state: Path, samples: list[Sample]) -> None:
+def teach_samples(scanner: Scanner, samples: list[Sample]) -> None:
     for label in ("ham", "spam"):
         chosen = (each.raw for each in samples if each.spam == (label == "spam"))
-        teach(state, (example_of(raw, read_message(raw)) for raw in chosen), label)
+        scanner.teach(map(scanner.example, chosen), label)
 
 
 def report(name: str, test: list[Sample], flagged: list[bool]) -> None:
@@ -41,7 +38,7 @@ def main() -> None:
         print(f"{name}: {len(half) - spam:,} ham, {spam:,} spam")
     print("\n| Filter | False positives | Misses | Cost |\n|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as state:
-        teach_samples(Path(state), earlier)
+        teach_samples(Scanner({"state": state}), earlier)
         for method in ("combined", "fisher"):
             scanner = Scanner({"state": state, "classifier": {"bundled": False, "method": method}})
             results = [scanner.scan(sample.raw) for sample in later]

@@ -3,12 +3,15 @@
     python tools/make_tables.py [--lists FOLDER]
 
 The confusables come from the ICU inside the installed icu4py (Linux only). The domain lists come
-from a copy of https://github.com/sublime-security/static-files.
+from copies of https://github.com/sublime-security/static-files and
+https://github.com/MISP/misp-warninglists.
 """
 
 import argparse
 import ctypes
+import re
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from unicodedata import is_normalized
@@ -18,13 +21,20 @@ import icu4py
 ROOT = Path(__file__).resolve().parent.parent
 DATA = ROOT / "src/mailweir/data"
 SUBLIME = "Source: sublime-security/static-files, {}. Licence: MIT, see NOTICE."
+MISP = (
+    "Source: MISP/misp-warninglists (CC0), whose popular sites are from the Majestic Million",
+    "by Majestic (CC BY 3.0).",
+)
 DOMAIN_LISTS = {
     "free_mail.txt": ("free_email_providers.txt", "Domains where anyone can get a mailbox."),
     "shorteners.txt": ("url_shorteners.txt", "Link shorteners."),
+    "free_sites.txt": ("free_subdomain_hosts.txt", "Hosts where anyone can have a site."),
+    "free_files.txt": ("free_file_hosts.txt", "Hosts where anyone can publish a file."),
+    "free_pages.txt": ("self_service_creation_platform_domains.txt", "Page and form builders."),
 }
-# Listed as free mail at the source, but these are the addresses of the firms themselves.
+# Listed as free mail at the source, but these are reserved, or the addresses of firms themselves.
 NOT_FREE_MAIL = {"alibaba.com", "bt.com", "comcast.com", "facebook.com", "singpost.com"}
-NOT_FREE_MAIL |= {"strato.de", "telstra.com.au"}
+NOT_FREE_MAIL |= {"example.com", "strato.de", "telstra.com.au"}
 
 
 def write(name: str, heading: Iterable[str], rows: Iterable[str]) -> None:
@@ -55,6 +65,14 @@ def confusables() -> Iterator[str]:
             yield " ".join(f"{ord(each):X}" for each in char + skeleton)
 
 
+def letter_triples(names: Iterable[str]) -> list[str]:
+    """Return the runs of three letters that occur in at least two of the names."""
+    seen = Counter(
+        triple for name in set(names) for triple in set(re.findall(r"(?=([a-z]{3}))", name))
+    )
+    return sorted(triple for triple, count in seen.items() if count >= 2)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--lists", type=Path, default=ROOT.parent / "shared/lists")
@@ -70,6 +88,17 @@ def main() -> None:
         if name == "free_mail.txt":
             domains -= NOT_FREE_MAIL
         write(name, (meaning, SUBLIME.format(source)), sorted(domains))
+    popular, *others = (
+        (lists / f"{name}.txt").read_text(encoding="utf-8").lower().split()
+        for name in ("majestic_top_10k", "banks", "universities")
+    )
+    write("popular_domains.txt", ("The most linked-to domains.", *MISP), sorted(set(popular)))
+    names = (domain.strip(".").partition(".")[0] for each in (popular, *others) for domain in each)
+    heading = (
+        "Runs of three letters in the names of popular sites, banks and universities.",
+        *MISP,
+    )
+    write("name_triples.txt", heading, letter_triples(names))
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import tarfile
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC
+from datetime import UTC, datetime
 from email.header import Header
 from email.utils import parsedate_to_datetime
 from pathlib import Path
@@ -84,6 +84,10 @@ def arrival(raw: bytes) -> float:
             when = parsedate_to_datetime(stamp.decode("latin-1").strip())
             return when.replace(tzinfo=when.tzinfo or UTC).timestamp()
     return 0.0
+
+
+def year(sample: Sample) -> int:
+    return datetime.fromtimestamp(arrival(sample.raw), UTC).year
 
 
 def halves(samples: list[Sample]) -> tuple[list[Sample], list[Sample]]:

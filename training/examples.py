@@ -2,19 +2,22 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mailweir import Scanner
+from mailweir.brands.table import Rarity, brand_table
 from mailweir.classifier.features import Features, features_of, keys_of, language_key
-from mailweir.message import read_message
 from training.corpus import Source
 
 # What each kind of source can teach. Bare texts have lost their headers, links and markup, and
 # wrapped sets have made-up ones.
 _TEXT_FACTS = ("s:", "pat:")
-# Hops belong to the receiving side, and several collectors stripped them.
-_NEVER = ("hdr:hops:",)
+# Hops belong to the receiving side, and a sender's domain is whatever a forger wrote.
+_NEVER = ("hdr:hops:", "from:domain:")
+_COLLECTORS_WORDS = ("enron", "redacted", "example")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,17 +36,32 @@ class Example:
         return np.union1d(self.text_keys, self.build_keys)
 
 
+@cache
+def _unlearned() -> frozenset[str]:
+    """Phishing names its victims. Their names and domains must not count against their own mail."""
+    brands = brand_table().brands
+    names = (n.text.lower() for brand in brands for n in brand.names if n.rarity is Rarity.UNIQUE)
+    domains = (domain for brand in brands for domain in brand.domains)
+    return frozenset((*names, *domains, *_COLLECTORS_WORDS, "example.com", "example.org"))
+
+
 def examples_of(source: Source, seed: int) -> list[Example]:
     multipliers = np.random.default_rng(seed).integers(2**63, size=(2, 1), dtype=np.uint64) * 2 + 1
+    scanner = Scanner({})
     rows, campaigns = [], []
     for number, sample in enumerate(source.samples()):
-        message = read_message(sample.raw)
+        message = scanner.read(sample.raw)
         features, language = features_of(message), language_key(message)
-        text = Features(features.words, [f for f in features.facts if f.startswith(_TEXT_FACTS)])
-        build = Features([], [f for f in features.facts if not f.startswith(_TEXT_FACTS + _NEVER)])
+        facts = [f for f in features.facts if f.rpartition(":")[2] not in _unlearned()]
+        text = Features(features.words, [f for f in facts if f.startswith(_TEXT_FACTS)])
+        build = Features([], [f for f in facts if not f.startswith(_TEXT_FACTS + _NEVER)])
         hashes = text.hashes()
+        usable = np.array([word not in _unlearned() for word in text.words], np.bool_)
+        kept = np.concatenate(
+            (np.ones(len(text.facts), np.bool_), usable, usable[:-1] & usable[1:])
+        )
         build_keys = keys_of(build.hashes(), language)[0] if source.kind == "raw" else None
-        rows.append((sample.spam, language, keys_of(hashes, language)[0], build_keys))
+        rows.append((sample.spam, language, keys_of(hashes[kept], language)[0], build_keys))
         # MinHash of the word pairs: copies of one letter mostly agree on both minima.
         pairs = hashes[len(text.facts) + len(text.words) :]
         minima = (multipliers * pairs).min(axis=1).tolist() if len(pairs) else [number]

@@ -7,15 +7,13 @@ used here, since the later half is the test in `bench.learning`. As at a real si
 judges the mail that came after what it was taught.
 """
 
-from collections import Counter
-
+from mailweir import Scanner
 from mailweir.classifier import judges
 from mailweir.classifier.bundled import BundledModel
 from mailweir.classifier.features import keys_of
-from mailweir.classifier.judgement import weigh
-from mailweir.classifier.learning import example_of, taught
+from mailweir.classifier.judgement import Evidence
+from mailweir.classifier.learning import Lesson, taught
 from mailweir.classifier.site import SiteModel
-from mailweir.message import read_message
 from training import calibration
 from training.corpus import halves, source
 
@@ -24,19 +22,21 @@ _TAUGHT_SHARES = (0.1, 0.25, 0.5, 0.75)
 
 def main() -> None:
     earlier, _ = halves(list(source("spamassassin").samples()))
+    scanner = Scanner({})
     examples = {"ham": [], "spam": []}
     for sample in earlier:
-        example = example_of(sample.raw, read_message(sample.raw))
+        example = scanner.example(sample.raw)
         if example.language == "en":
             examples["spam" if sample.spam else "ham"].append(example)
     trials = []
     for share in _TAUGHT_SHARES:
         site = SiteModel()
         for label, each in examples.items():
-            site = taught(site, each[: int(share * len(each))], label, Counter())
+            site = taught(site, each[: int(share * len(each))], Lesson(label))
         for label, each in examples.items():
             for example in each[int(share * len(each)) :]:
-                weights = weigh(keys_of(example.hashes, "en")[0], "en", BundledModel(), site)[0]
+                keys = keys_of(example.hashes, "en")[0]
+                weights = Evidence(keys, "en", BundledModel(), site).weights()
                 scores = judges.linear_score(weights), judges.fisher_log_odds(weights)
                 trials.append(calibration.Trial(str(share), label == "spam", 1.0, *scores))
     print(calibration.fit(trials))

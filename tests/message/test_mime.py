@@ -108,6 +108,7 @@ def test_file_names(field, name):
     (b'"x <a@bank.example>" <b@example.net>', "x <a@bank.example>", "b@example.net", "example.net"),
     (b"=?utf-8?q?<a@bank.example>?= <b@c.net>", "<a@bank.example>", "b@c.net", "c.net"),
     ("a@bücher.example".encode(), "", "a@bücher.example", "xn--bcher-kva.example"),
+    (b"Prize,(<a@example.org>)", "Prize", "a@example.org", "example.org"),
     (b"Only A Name", "Only A Name", "", ""),
 ])  # fmt: skip
 def test_senders(field, name, address, host):

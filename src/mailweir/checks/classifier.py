@@ -2,14 +2,18 @@
 
 import math
 from collections.abc import Iterator
-from pathlib import Path
+from typing import Annotated
 
+import msgspec
+
+from mailweir.brands import BrandTable
 from mailweir.checks.base import Check, Finding, Settings
+from mailweir.checks.profile.parties import parties_of
 from mailweir.classifier.bundled import BundledModel, load_bundled
 from mailweir.classifier.features import features_of, language_key
 from mailweir.classifier.judgement import Judgement, Method, judge
 from mailweir.classifier.judges import AT_99, AT_999
-from mailweir.classifier.site import SiteFollower
+from mailweir.classifier.site import SiteFollower, SiteModel
 from mailweir.message import Message
 from mailweir.result import Estimate, Symbol
 from mailweir.session import Session
@@ -18,6 +22,7 @@ from mailweir.session import Session
 class ClassifierSettings(Settings, frozen=True):
     method: Method = "combined"
     bundled: bool = True
+    most_per_user: Annotated[int, msgspec.Meta(ge=0)] = 200
 
 
 def points_at(probability: float) -> float:
@@ -53,20 +58,31 @@ _BANDS = (
 )
 
 
-def build(settings: ClassifierSettings, state: Path) -> Check:
-    site = SiteFollower(state)
+def build(settings: ClassifierSettings, site: SiteFollower, brands: BrandTable) -> Check:
     nothing = BundledModel()
 
     def check(message: Message, session: Session) -> Iterator[Finding]:
         bundled = load_bundled() if settings.bundled else nothing
-        features = features_of(message)
-        found = judge(features, language_key(message), bundled, site.latest(), settings.method)
-        probability = round(found.probability, 4)
-        symbol = next(symbol for start, symbol in reversed(_BANDS) if probability >= start)
-        yield Estimate(probability)
-        yield symbol.hit(_detail(found, message.language), points_at(probability))
+        return findings(message, bundled, site.latest(), settings.method, brands)
 
     return Check("classifier", tuple(symbol for _, symbol in _BANDS), check)
+
+
+def findings(
+    message: Message, bundled: BundledModel, site: SiteModel, method: Method, brands: BrandTable
+) -> Iterator[Finding]:
+    found = judge(
+        features_of(message),
+        language_key(message),
+        bundled,
+        site,
+        method,
+        lambda: parties_of(message, brands).hang_together,
+    )
+    probability = round(found.probability, 4)
+    symbol = next(symbol for start, symbol in reversed(_BANDS) if probability >= start)
+    yield Estimate(probability)
+    yield symbol.hit(_detail(found, message.language), points_at(probability))
 
 
 def _detail(found: Judgement, language: str | None) -> str:

@@ -17,7 +17,7 @@ from mailweir.session import Session
 _GROUP = Group("sextortion", cap=7.5)
 SEXTORTION = Symbol(
     "SEXTORTION",
-    6.0,
+    7.5,
     "The text claims to have filmed the reader, threatens to share it, and wants cryptocurrency.",
     _GROUP,
 )

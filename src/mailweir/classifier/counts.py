@@ -1,45 +1,52 @@
 """How many ham and spam messages held each feature: all that a model is."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-HAM, SPAM = 0, 1  # Columns.
-Totals = dict[str, list[float]]  # Messages of each class, by language.
+# Columns. HOME counts again the spam that hung together: see `judgement.judge`.
+HAM, SPAM, HOME = 0, 1, 2
+Totals = dict[str, list[float]]  # Messages in each column, by language.
 
 
 @dataclass(frozen=True, slots=True)
 class Counts:
-    keys: NDArray[np.uint32] = field(default_factory=lambda: np.empty(0, np.uint32))  # Sorted.
-    rows: NDArray[Any] = field(default_factory=lambda: np.empty((0, 2), np.int32))
+    keys: NDArray[Any] = field(default_factory=lambda: np.empty(0, np.uint32))  # Sorted.
+    rows: NDArray[Any] = field(default_factory=lambda: np.empty((0, 3), np.int32))
 
     def lookup(self, keys: NDArray[np.uint32]) -> NDArray[np.float64]:
-        """Return (ham, spam) for each key, or zeros where the key is unknown."""
+        """Return each key's row, or zeros where the key is unknown."""
         if not len(self.keys):
-            return np.zeros((len(keys), 2))
+            return np.zeros((len(keys), self.rows.shape[1]))
         places = self.keys.searchsorted(keys)
         known = self.keys.take(places, mode="clip") == keys
         rows: NDArray[np.float64] = self.rows.take(places, axis=0, mode="clip").astype(np.float64)
         rows *= known[:, None]
         return rows
 
-    def changed(self, keys: NDArray[np.uint32], column: int, step: int) -> "Counts":
-        """Return these counts with `step` added to a column for every occurrence of a key."""
-        keys, times = np.unique(keys, return_counts=True)
-        places = self.keys.searchsorted(keys)
-        new = np.ones(len(keys), np.bool_)
+    def plus(self, change: "Counts") -> "Counts":
+        """Return the sum, in which no count is below zero and no row is empty."""
+        places = self.keys.searchsorted(change.keys)
+        new = np.ones(len(places), np.bool_)
         if len(self.keys):
-            new = self.keys.take(places, mode="clip") != keys
-        all_keys = np.insert(self.keys, places[new], keys[new])
-        # Moving each row as one number is several times quicker than as a pair.
-        pairs = np.insert(self.rows.view(np.int64).ravel(), places[new], 0)
-        rows = pairs.view(np.int32).reshape(-1, 2)
+            new = self.keys.take(places, mode="clip") != change.keys
+        keys = np.insert(self.keys.astype(change.keys.dtype), places[new], change.keys[new])
+        rows = np.insert(self.rows, places[new], 0, axis=0)
         places += np.cumsum(new) - new
         # The copy that is forgotten can hold a feature that the taught copy lacked.
-        rows[places, column] = np.maximum(rows[places, column] + step * times, 0)
-        if step > 0:
-            return Counts(all_keys, rows)
-        used = pairs != 0
-        return Counts(all_keys[used], pairs[used].view(np.int32).reshape(-1, 2))
+        rows[places] = changed = np.maximum(rows[places] + change.rows, 0)
+        if len(empty := places[~changed.any(axis=1)]):
+            keys, rows = np.delete(keys, empty), np.delete(rows, empty, axis=0)
+        return Counts(keys, rows)
+
+
+def tally(messages: Sequence[tuple[NDArray[Any], tuple[int, int, int]]]) -> Counts:
+    """Add up messages, each given as its distinct keys and the row that it adds to each."""
+    key_lists, rows = zip(*messages, strict=True)
+    keys, places = np.unique(np.concatenate(key_lists), return_inverse=True)
+    sizes = list(map(len, key_lists))
+    sums = [np.bincount(places, np.repeat(each, sizes), len(keys)) for each in np.array(rows).T]
+    return Counts(keys, np.stack(sums, axis=1).astype(np.int32))

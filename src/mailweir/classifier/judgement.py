@@ -1,7 +1,7 @@
 """One probability from the bundled model and the site's training, under the language rules."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from mailweir.classifier import judges
 from mailweir.classifier.bundled import BundledModel
-from mailweir.classifier.counts import HAM, SPAM
+from mailweir.classifier.counts import HAM, HOME, SPAM
 from mailweir.classifier.features import NUMBER, Features, keys_of
 from mailweir.classifier.judges import Calibration
 from mailweir.classifier.site import SiteModel
@@ -39,59 +39,93 @@ class Judgement:
         return 1 / (1 + math.exp(-self.log_odds))
 
 
+class Evidence:
+    """One message's counts in both models."""
+
+    def __init__(
+        self, keys: NDArray[np.uint32], language: str, bundled: BundledModel, site: SiteModel
+    ) -> None:
+        self._calibration = bundled.calibration
+        self._bundled_rows = bundled.counts.lookup(keys)
+        self._bundled = bundled.totals.get(language, _NONE)
+        self._boost = max(1.0, min(self._bundled) / _BUNDLED_WORTH)
+        self._site = [self._boost * total for total in site.totals.get(language, (0, 0, 0))]
+        self._site_rows = site.counts.lookup(keys) if language in site.totals else None
+
+    def weights(self, spam_column: int = SPAM) -> NDArray[np.float64]:
+        in_ham, in_spam = self._bundled_rows[:, HAM], self._bundled_rows[:, SPAM]
+        if self._site_rows is not None:
+            in_ham = in_ham + self._boost * self._site_rows[:, HAM]
+            in_spam = in_spam + self._boost * self._site_rows[:, spam_column]
+        return judges.weights(in_ham, in_spam, *self._totals(spam_column))
+
+    def log_odds(self, method: Method, spam_column: int) -> tuple[float, NDArray[np.float64]]:
+        ham, spam = self._totals(spam_column)
+        weights = self.weights(spam_column)
+        if not weights.any():
+            return 0.0, weights
+        fisher = judges.fisher_log_odds(weights)
+        if method == "fisher":
+            return fisher, weights
+        linear = judges.linear_score(weights)
+        own = min(self._site[HAM] / ham, self._site[spam_column] / spam)
+        log_odds = own * SITE_CALIBRATION.log_odds(linear, fisher)
+        log_odds += (1 - own) * self._calibration.log_odds(linear, fisher)
+        return judges.clamped(log_odds), weights
+
+    def _totals(self, spam_column: int) -> tuple[float, float]:
+        return self._bundled[HAM] + self._site[HAM], self._bundled[SPAM] + self._site[spam_column]
+
+
 def judge(
-    features: Features, language: str, bundled: BundledModel, site: SiteModel, method: Method
+    features: Features,
+    language: str,
+    bundled: BundledModel,
+    site: SiteModel,
+    method: Method,
+    hangs_together: Callable[[], bool],
 ) -> Judgement:
-    confidence = _confidence(language, bundled, site)
-    if confidence < _LEAST_CONFIDENCE:
+    confidence = _confidence(language, bundled, site, SPAM)
+    if not confidence:
         return Judgement()
     keys, places = keys_of(features.hashes(), language)
-    weights, site_share = weigh(keys, language, bundled, site)
-    if not weights.any():
-        return Judgement(confidence=confidence)
-    log_odds = fisher = judges.fisher_log_odds(weights)
-    if method == "combined":
-        linear = judges.linear_score(weights)
-        log_odds = site_share * SITE_CALIBRATION.log_odds(linear, fisher)
-        log_odds += (1 - site_share) * bundled.calibration.log_odds(linear, fisher)
-    log_odds = confidence * judges.clamped(log_odds)
+    evidence = Evidence(keys, language, bundled, site)
+    log_odds, weights = evidence.log_odds(method, SPAM)
+    log_odds *= confidence
+    if log_odds > 0 and language in site.totals and hangs_together():
+        # A forgery copies its victim's words, and differs in where it leads. So mail that hangs
+        # together answers only for the site's spam that did too.
+        own_kind, own_weights = evidence.log_odds(method, HOME)
+        own_kind *= _confidence(language, bundled, site, HOME)
+        if own_kind < log_odds:
+            log_odds, weights = max(own_kind, 0.0), own_weights
     clues = _clues(features, places, weights if log_odds >= 0 else -weights)
     return Judgement(log_odds, confidence, clues)
 
 
-def weigh(
-    keys: NDArray[np.uint32], language: str, bundled: BundledModel, site: SiteModel
-) -> tuple[NDArray[np.float64], float]:
-    """Return each key's weight, and how far the site's mail stands behind both classes."""
-    rows = bundled.counts.lookup(keys)
-    ham, spam = bundled.totals.get(language, _NONE)
-    if language not in site.totals:
-        return judges.weights(rows, ham, spam), 0.0
-    boost = max(1.0, min(ham, spam) / _BUNDLED_WORTH)
-    site_ham, site_spam = (boost * total for total in site.totals[language])
-    rows += boost * site.counts.lookup(keys)
-    ham, spam = ham + site_ham, spam + site_spam
-    return judges.weights(rows, ham, spam), min(site_ham / ham, site_spam / spam)
-
-
-def _confidence(language: str, bundled: BundledModel, site: SiteModel) -> float:
+def _confidence(language: str, bundled: BundledModel, site: SiteModel, spam_column: int) -> float:
     """Return how much has been seen of a language, from 0 to 1, in the class seen least.
 
     Bundled messages always count against the full thousand: a site that teaches only German spam
     must not have all its German mail judged against a few dozen bundled notices.
     """
-    in_bundled, in_site = bundled.messages.get(language, _NONE), site.totals.get(language, _NONE)
+    in_bundled, in_site = (
+        bundled.messages.get(language, _NONE),
+        site.totals.get(language, (0, 0, 0)),
+    )
     smaller_class = min(site.messages) or max(site.messages)
     needed = min(FULL_CONFIDENCE, max(1.0, _SHARE_OF_SMALL_MODEL * smaller_class))
-    seen = (in_bundled[each] / FULL_CONFIDENCE + in_site[each] / needed for each in (HAM, SPAM))
-    return min(1.0, *seen)
+    ham = in_bundled[HAM] / FULL_CONFIDENCE + in_site[HAM] / needed
+    spam = in_bundled[SPAM] / FULL_CONFIDENCE + in_site[spam_column] / needed
+    return min(1.0, ham, spam) if min(ham, spam) >= _LEAST_CONFIDENCE else 0.0
 
 
 def _clues(
     features: Features, places: NDArray[np.uint32], weights: NDArray[np.float64]
 ) -> list[str]:
     """Name the strongest features on the verdict's side, with no word twice."""
-    most = min(4 * _CLUES, len(weights))
+    if not (most := min(4 * _CLUES, len(weights))):
+        return []
     strongest = weights.argpartition(-most)[-most:]
     ranked = zip((-weights[strongest]).tolist(), places[strongest].tolist(), strict=True)
     clues: list[str] = []

@@ -6,8 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mailweir.classifier.counts import HAM, SPAM
-
 STRONGEST = 150
 _PRIOR_STRENGTH = 1.0  # Robinson's s: how many sightings the neutral 0.5 is worth.
 _MIN_WEIGHT = math.log(0.6 / 0.4)  # Fisher's method treats many weak clues as a strong one.
@@ -31,16 +29,19 @@ class Calibration(NamedTuple):
         return self.linear * linear + self.fisher * fisher + self.offset + beyond
 
 
-def weights(rows: NDArray[np.float64], ham: float, spam: float) -> NDArray[np.float64]:
-    """Return the log-odds of Robinson's probability for each row of counts.
+def weights(
+    in_ham: NDArray[np.float64], in_spam: NDArray[np.float64], ham: float, spam: float
+) -> NDArray[np.float64]:
+    """Return the log-odds of Robinson's probability for each feature, from counts and totals.
 
     The larger class is scaled down to the smaller. Otherwise a word would look like spam merely
     because more spam than ham had been seen, and with it more rare words.
     """
-    smaller = min(ham, spam)
-    in_spam = rows[:, SPAM] * (smaller / spam) + _PRIOR_STRENGTH / 2
-    in_ham = rows[:, HAM] * (smaller / ham) + _PRIOR_STRENGTH / 2
-    result: NDArray[np.float64] = np.log(in_spam / in_ham)
+    if not (smaller := min(ham, spam)):
+        return np.zeros(len(in_ham))
+    prior = _PRIOR_STRENGTH / 2
+    odds = (in_spam * (smaller / spam) + prior) / (in_ham * (smaller / ham) + prior)
+    result: NDArray[np.float64] = np.log(odds)
     return result
 
 

@@ -1,32 +1,27 @@
-"""Teach the site's model. Learners take turns; scans go on meanwhile.
+"""Teach the site's model, relabel and forget messages, and take back what one user taught."""
 
-Each batch reaches the disk whole or not at all, so after a crash the same command finishes the job.
-"""
-
-import fcntl
-import os
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from hashlib import blake2b
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mailweir.classifier.counts import HAM, SPAM
-from mailweir.classifier.features import features_of, keys_of, language_key
-from mailweir.classifier.site import FILE_NAME, UNKNOWN, Entry, SiteModel, load_site
-from mailweir.errors import ModelError
+from mailweir.classifier import storage
+from mailweir.classifier.counts import HAM, SPAM, Counts, tally
+from mailweir.classifier.features import keys_of
+from mailweir.classifier.ledger import ENTRY, OPERATOR, Ledger
+from mailweir.classifier.site import SiteModel
 from mailweir.message import Message, mime
 
 Label = Literal["spam", "ham", "forget"]
 Outcome = Literal["learned", "relabelled", "forgotten", "unchanged"]
 
-_COLUMNS = {"ham": HAM, "spam": SPAM, "forget": UNKNOWN}
 _FIRST_BATCH = 500_000  # Features: about a thousand messages.
+_HALF = np.uint64(32)
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,108 +29,139 @@ class Example:
     identity: bytes
     language: str
     hashes: NDArray[np.uint64]
+    hashes_as_spam: NDArray[np.uint64]
+    home: bool  # Its sender and links hang together.
+    marks: tuple[bytes, ...]  # What it is remembered by; an unused one is empty.
 
 
-def example_of(raw: bytes, message: Message) -> Example:
-    return Example(_identity(raw, message), language_key(message), features_of(message).hashes())
+@dataclass(slots=True)
+class Lesson:
+    """One label from one teacher, for any number of messages."""
+
+    label: Label
+    teacher: str = ""  # A user's name, or empty for the operator.
+    most_per_user: int = 0
+    outcomes: Counter[Outcome] = field(default_factory=Counter)
 
 
-def _identity(raw: bytes, message: Message) -> bytes:
+def identity_of(message: Message) -> bytes:
     """Name a message so that its copies agree, whatever delivery and export did to each.
 
     Those add header fields, change line ends and quote "From " lines. Stored digests rest on
     this definition, so it must not change.
     """
-    raw = mime.with_standard_lines(raw)
+    raw = mime.with_standard_lines(message.raw)
     body = raw[mime.header_end(raw, mime.header_start(raw), len(raw))[1] :]
     fields = [message.headers.raw(name) for name in ("message-id", "from", "date", "subject")]
     return blake2b(b"\0".join([*fields, body]).translate(None, b" \t\r\n>")).digest()
 
 
-def teach(folder: Path, examples: Iterable[Example], label: Label) -> Counter[Outcome]:
-    outcomes: Counter[Outcome] = Counter()
+def teach(folder: Path, examples: Iterable[Example], lesson: Lesson) -> None:
     pending = iter(examples)
     batch_size = _FIRST_BATCH
     while batch := _take(pending, batch_size):
-        try:
-            with _locked(folder):
-                model = load_site(folder / FILE_NAME, verify=True)
-                if (changed := taught(model, batch, label, outcomes)) is not model:
-                    _replace(folder / FILE_NAME, changed)
-        except OSError as error:
-            raise ModelError(
-                f"{error.filename or folder}: cannot store the training: {error.strerror}. "
-                "The state folder (MAILWEIR_STATE) must be one that this user can write to."
-            ) from None
+        model = storage.update(folder, lambda model: taught(model, batch, lesson))
         # Each batch rewrites the model, so batches grow with it to keep the whole job linear.
-        batch_size = max(_FIRST_BATCH, len(changed.counts.keys) // 2)
-    return outcomes
+        batch_size = max(_FIRST_BATCH, len(model.counts.keys) // 2)
 
 
 def _take(examples: Iterator[Example], size: int) -> list[Example]:
     batch = []
     for example in examples:
         batch.append(example)
-        size -= len(example.hashes) + 20
+        size -= len(example.hashes) + 100
         if size <= 0:
             break
     return batch
 
 
-def taught(
-    model: SiteModel, batch: list[Example], label: Label, outcomes: Counter[Outcome]
-) -> SiteModel:
-    """Return the model after a batch, and count in `outcomes` what became of each message."""
-    column = _COLUMNS[label]
-    entries: dict[int, Entry] = {}
-    changes: defaultdict[tuple[int, int], list[NDArray[np.uint32]]] = defaultdict(list)
+def taught(model: SiteModel, batch: list[Example], lesson: Lesson) -> SiteModel:
+    name = lesson.teacher.strip().casefold()
+    teachers = model.teachers if name in model.teachers else (*model.teachers, name)
+    teacher = teachers.index(name)
+    label = {"ham": HAM, "spam": SPAM, "forget": None}[lesson.label]
+    room = _room(model, teacher, label, lesson.most_per_user)
+    entries: dict[int, np.void | None] = {}
+    steps: list[tuple[Example, np.void, int]] = []
     for example in batch:
-        digest = int.from_bytes(blake2b(example.identity, key=model.secret, digest_size=8).digest())
-        before, language = entries.get(digest) or model.ledger.find(digest)
-        if before == column:
-            outcomes["unchanged"] += 1
+        digest = model.digest(example.identity)
+        before = entries[digest] if digest in entries else model.ledger.find(digest)
+        if not _changes(before, label, teacher):
+            lesson.outcomes["unchanged"] += 1
             continue
-        if before != UNKNOWN:
-            changes[before, -1].append(keys_of(example.hashes, language)[0])
-        if column == UNKNOWN:
-            outcomes["forgotten"] += 1
-        else:
-            changes[column, 1].append(keys_of(example.hashes, example.language)[0])
-            outcomes["learned" if before == UNKNOWN else "relabelled"] += 1
-        entries[digest] = (column, example.language)
+        entries[digest] = None
+        if before is not None:
+            steps.append((example, before, -1))
+        if label is None:
+            lesson.outcomes["forgotten"] += 1
+            continue
+        marks = [model.digest(mark) if mark else 0 for mark in example.marks]
+        fields = (digest, marks, teacher, label, example.language, example.home, room > 0, b"")
+        after = entries[digest] = np.array([fields], ENTRY)[0]
+        steps.append((example, after, 1))
+        room -= 1
+        was = None if before is None else before["label"]
+        lesson.outcomes[
+            "learned" if was is None else "unchanged" if was == label else "relabelled"
+        ] += 1
     if not entries:
         return model
-    counts = model.counts
-    for (changed_column, step), keys in changes.items():
-        counts = counts.changed(np.concatenate(keys), changed_column, step)
-    ledger = model.ledger.updated(entries)
-    return SiteModel(model.secret, counts, ledger, ledger.totals())
+    counted = _counted(replace(model, teachers=teachers), steps)
+    return _with_ledger(counted, model.ledger.updated(entries))
 
 
-def _replace(path: Path, model: SiteModel) -> None:
-    draft = path.with_suffix(".new")
-    draft.unlink(missing_ok=True)
-    try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            # Training as root must leave the model readable by the filter that owns the folder.
-            like = (path if path.exists() else path.parent).stat()
-            with suppress(PermissionError):
-                os.fchown(file.fileno(), like.st_uid, like.st_gid)
-            os.fchmod(file.fileno(), like.st_mode & (0o666 if path.exists() else 0o660))
-            model.write(file)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)  # A full disk must not stay full.
+def _changes(before: np.void | None, label: int | None, teacher: int) -> bool:
+    if before is None:
+        return label is not None
+    if teacher == OPERATOR:  # Also to make a user's lesson their own.
+        return bool(before["label"] != label or before["teacher"] != OPERATOR)
+    if label is None:
+        return bool(before["teacher"] == teacher)
+    return bool(before["label"] != label and before["teacher"] != OPERATOR)
 
 
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    # The lock is on the folder itself, and the system frees it when a learner is killed.
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-        os.fsync(descriptor)  # Makes a rename last.
-    finally:
-        os.close(descriptor)
+def _room(model: SiteModel, teacher: int, label: int | None, most: int) -> float:
+    """Past `most`, a user's messages of a class are counted only as far as others match them."""
+    if teacher == OPERATOR or label is None:
+        return float("inf")
+    entries = model.ledger.entries
+    of_class = entries["teacher"][entries["counted"] & (entries["label"] == label)]
+    own = int((of_class == teacher).sum())
+    return max(most, len(of_class) - own) - own
+
+
+def _counted(model: SiteModel, steps: list[tuple[Example, np.void, int]]) -> SiteModel:
+    everyones: list[tuple[NDArray[Any], tuple[int, int, int]]] = []
+    users: list[tuple[NDArray[Any], tuple[int, int, int]]] = []
+    for example, entry, step in steps:
+        if not entry["counted"]:
+            continue
+        is_ham = entry["label"] == HAM
+        hashes = example.hashes if is_ham else example.hashes_as_spam
+        keys = keys_of(hashes, entry["language"].decode())[0]
+        row = (step, 0, 0) if is_ham else (0, step, step * int(entry["home"]))
+        everyones.append((keys, row))
+        if entry["teacher"] != OPERATOR:
+            users.append((np.uint64(entry["teacher"]) << _HALF | keys, row))
+    return replace(
+        model,
+        counts=model.counts.plus(tally(everyones)) if everyones else model.counts,
+        shares=model.shares.plus(tally(users)) if users else model.shares,
+    )
+
+
+def without_teacher(model: SiteModel, name: str) -> SiteModel:
+    """Return the model less all that one user taught. No message is needed."""
+    name = name.strip().casefold()
+    if not name or name not in model.teachers:
+        return model
+    teacher = model.teachers.index(name)
+    shares, entries = model.shares, model.ledger.entries
+    own = shares.keys.astype(np.uint64) >> _HALF == teacher
+    counts = model.counts.plus(Counts(shares.keys[own].astype(np.uint32), -shares.rows[own]))
+    model = replace(model, counts=counts, shares=Counts(shares.keys[~own], shares.rows[~own]))
+    return _with_ledger(model, Ledger.of(entries[entries["teacher"] != teacher]))
+
+
+def _with_ledger(model: SiteModel, ledger: Ledger) -> SiteModel:
+    return replace(model, ledger=ledger, totals=ledger.totals())

@@ -1,4 +1,4 @@
-"""The site's own training: totals, and for each message a keyed digest, its label and language.
+"""The site's own training: totals, and a ledger of keyed digests.
 
 A message's own features are never stored, because they could be turned back into its text.
 """
@@ -6,50 +6,17 @@ A message's own features are never stored, because they could be turned back int
 import secrets
 from dataclasses import dataclass, field
 from functools import cached_property
+from hashlib import blake2b
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mailweir.classifier.counts import HAM, SPAM, Counts, Totals
+from mailweir.classifier.ledger import ENTRY, Ledger
 from mailweir.classifier.model_file import damaged, read_model, unreadable, write_model
 
 FILE_NAME = "site.model"
-UNKNOWN = -1  # Beside HAM and SPAM: never taught, or forgotten.
-
-Entry = tuple[int, str]  # A label and a language.
-
-
-@dataclass(frozen=True, slots=True)
-class Ledger:
-    digests: NDArray[np.uint64] = field(default_factory=lambda: np.empty(0, np.uint64))  # Sorted.
-    labels: NDArray[np.int8] = field(default_factory=lambda: np.empty(0, np.int8))
-    # Kept so that forgetting finds the same counts after language detection has improved.
-    languages: NDArray[np.bytes_] = field(default_factory=lambda: np.empty(0, "S3"))
-
-    def find(self, digest: int) -> Entry:
-        place = int(self.digests.searchsorted(np.uint64(digest)))
-        if place == len(self.digests) or int(self.digests[place]) != digest:
-            return UNKNOWN, ""
-        return int(self.labels[place]), self.languages[place].decode()
-
-    def updated(self, entries: dict[int, Entry]) -> "Ledger":
-        new_labels, new_languages = zip(*entries.values(), strict=True)
-        digests = np.concatenate((np.array(list(entries), np.uint64), self.digests))
-        labels = np.concatenate((np.array(new_labels, np.int8), self.labels))
-        languages = np.concatenate((np.array(new_languages, "S3"), self.languages))
-        latest = np.unique(digests, return_index=True)[1]
-        kept = latest[labels[latest] != UNKNOWN]
-        return Ledger(digests[kept], labels[kept], languages[kept])
-
-    def totals(self) -> Totals:
-        return {
-            language.decode(): np.bincount(
-                self.labels[self.languages == language], minlength=2
-            ).tolist()
-            for language in np.unique(self.languages)
-        }
 
 
 @dataclass(frozen=True)
@@ -58,26 +25,31 @@ class SiteModel:
     counts: Counts = field(default_factory=Counts)
     ledger: Ledger = field(default_factory=Ledger)
     totals: Totals = field(default_factory=dict)
+    teachers: tuple[str, ...] = ("",)  # The ledger's numbers name these; first is the operator.
+    # Each user's part of `counts`, under `teacher << 32 | key`, so that it can be taken back.
+    shares: Counts = field(default_factory=Counts)
 
     @cached_property
     def messages(self) -> tuple[int, int]:
-        """How many ham and spam messages have been taught."""
-        pairs = self.totals.values()
-        return int(sum(pair[HAM] for pair in pairs)), int(sum(pair[SPAM] for pair in pairs))
+        """How many ham and spam messages stand behind the counts."""
+        rows = self.totals.values()
+        return int(sum(row[HAM] for row in rows)), int(sum(row[SPAM] for row in rows))
+
+    def digest(self, data: bytes) -> int:
+        return int.from_bytes(blake2b(data, key=self.secret, digest_size=8).digest())
 
     def write(self, file: BinaryIO) -> None:
-        counts, ledger = self.counts, self.ledger
-        write_model(
-            file,
-            {"secret": self.secret.hex(), "totals": self.totals},
-            {
-                "keys": counts.keys,
-                "rows": counts.rows,
-                "digests": ledger.digests,
-                "labels": ledger.labels,
-                "languages": ledger.languages,
-            },
-        )
+        heading = {"secret": self.secret.hex(), "totals": self.totals, "teachers": self.teachers}
+        arrays = {
+            "keys": self.counts.keys,
+            "rows": self.counts.rows,
+            "entries": self.ledger.entries.view(np.uint8),
+            "marks": self.ledger.marks,
+            "marked": self.ledger.marked,
+            "share_keys": self.shares.keys,
+            "share_rows": self.shares.rows,
+        }
+        write_model(file, heading, arrays)
 
 
 def load_site(path: Path, verify: bool = False) -> SiteModel:
@@ -88,8 +60,10 @@ def load_site(path: Path, verify: bool = False) -> SiteModel:
         return SiteModel(
             bytes.fromhex(heading["secret"]),
             Counts(arrays["keys"], arrays["rows"]),
-            Ledger(arrays["digests"], arrays["labels"], arrays["languages"]),
+            Ledger(arrays["entries"].view(ENTRY), arrays["marks"], arrays["marked"]),
             heading["totals"],
+            tuple(heading["teachers"]),
+            Counts(arrays["share_keys"], arrays["share_rows"]),
         )
     except (KeyError, ValueError):
         raise damaged(path) from None

@@ -2,7 +2,7 @@ import sys
 
 import click
 
-from mailweir.classifier.learning import Label, example_of, teach
+from mailweir.classifier.learning import Label
 from mailweir.classifier.site import FILE_NAME, load_site
 from mailweir.cli import EXIT_ERROR, options
 from mailweir.cli.batch import Batch
@@ -14,9 +14,12 @@ from mailweir.scanner import Scanner
 @click.command("learn")
 @click.argument("label", type=click.Choice(["spam", "ham", "forget"], case_sensitive=False))
 @options.paths
+@click.option("--teacher", default="", metavar="USER", help="The user who says so; else you.")
 @options.as_json
 @options.config
-def command(label: Label, paths: tuple[str, ...], as_json: bool, config: str | None) -> None:
+def command(
+    label: Label, paths: tuple[str, ...], teacher: str, as_json: bool, config: str | None
+) -> None:
     """Teach the site's model.
 
     A message counts once however often it is taught. Teaching it the other label moves it, and
@@ -30,8 +33,8 @@ def command(label: Label, paths: tuple[str, ...], as_json: bool, config: str | N
     folder = scanner.config.state_folder
     batch = Batch()
     mail = batch.mail(paths, subfolders=False)
-    examples = batch.each(mail, lambda raw: example_of(raw, scanner.read(raw)))
-    done = teach(folder, (example for _, example in examples), label)
+    examples = batch.each(mail, scanner.example)
+    done = scanner.teach((example for _, example in examples), label, teacher)
     ham, spam = load_site(folder / FILE_NAME).messages
     if as_json:
         names = ("learned", "relabelled", "forgotten", "unchanged")

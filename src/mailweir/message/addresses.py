@@ -16,6 +16,7 @@ _TOKEN = re.compile(
        | (?P<atom>(?:"[^"]*+"@)?[^\s"<(,;]++|\S)""",
     re.X | re.S,
 )
+_BRACKETED = re.compile(rb"<([^<>@\s]++@[^<>\s]++)>")
 _MAX_FIELD = 8_192  # Bytes; the first mailbox of a real field ends long before.
 
 
@@ -49,6 +50,8 @@ def first_address(field: bytes) -> Address | None:
             name += gap + re.sub(rb"\\(.)", rb"\1", value)
         elif kind != "comment" or not address:
             name += gap + token[0]
+    if not address and (stray := _BRACKETED.search(field)):  # In a comment: Name,(<a@b>)
+        address, name = stray[1], bytearray(field[: stray.start()].strip(b' ,("'))
     shown = decode_value(bytes(name).strip() or comment).strip()
     if not shown and not address:
         return None

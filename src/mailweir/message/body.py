@@ -12,6 +12,15 @@ from mailweir.message.parameters import Parameters
 # Text types that are data for a program. Any other is shown (RFC 2046 section 4.1.4).
 _DATA_TEXT = re.compile(r"text/.*(?:calendar|card|directory|headers|csv|xml|rtf|-html|css|script)")
 _HTML_TYPES = ("text/html", "application/xhtml+xml")
+_HOLDS_HTML = frozenset(
+    [
+        *mime.MESSAGE_TYPES,
+        *(f"multipart/{k}" for k in ("alternative", "mixed", "related", "signed")),
+    ]
+)
+_ENCODINGS = frozenset(
+    ["", "7bit", "8bit", "7-bit", "8-bit", "binary", "base64", "quoted-printable", "x-uuencode"]
+)
 
 
 class BodyText(NamedTuple):
@@ -26,6 +35,7 @@ class Body:
     headers: Headers
     texts: list[BodyText] = field(default_factory=list)
     attachments: list[Attachment] = field(default_factory=list)
+    oddities: set[str] = field(default_factory=set)
 
 
 class _Place(NamedTuple):
@@ -62,6 +72,8 @@ class _Sorter:
             if part.type in mime.MESSAGE_TYPES and attached:
                 place = place._replace(enclosed=True)
             places[part] = place
+            if not place.enclosed and (oddity := _oddity(part)):
+                self.body.oddities.add(oddity)
             if not part.has_children:
                 data = transfer.decode(raw[part.start : part.end], part.encoding)
                 self._sort_leaf(part, data, name, disposition.value, place)
@@ -147,6 +159,17 @@ class _Sorter:
             data = data[: allowed // 2] + b"\n\n" + data[-allowed // 2 :]
         self.text_bytes_left -= len(data)
         return data
+
+
+def _oddity(part: mime.Part) -> str | None:
+    if part.encoding not in _ENCODINGS:
+        return "a transfer encoding that does not exist"
+    if part.type in _HTML_TYPES and part.parent and part.parent.type not in _HOLDS_HTML:
+        is_bounce = part.parent.content_type.token(b"report-type") != ""
+        return None if is_bounce else f"HTML inside {part.parent.type}"
+    if part.type.startswith("multipart/") and part.end > part.start and not part.boundary:
+        return "a multipart without a boundary"
+    return None
 
 
 def _replaced_alternatives(parts: list[mime.Part]) -> set[mime.Part]:

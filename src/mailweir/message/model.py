@@ -43,6 +43,11 @@ class Markup:
     tracking_pixels: int = 0
     split_words: int = 0  # Words with hidden text inside them.
     shown_words: int = 0
+    image_maps: int = 0
+    made_up_tags: int = 0  # Distinct names that no version of HTML has.
+    unused_text: int = 0  # Characters inside elements that never show theirs, such as <title>.
+    image_hosts: list[str] = field(default_factory=list)
+    anchors: list[str] = field(default_factory=list)  # Each visible one's target, as written.
 
 
 @dataclass(slots=True)
@@ -65,4 +70,5 @@ class Message:
     language: str | None  # ISO 639-1; None when the text does not tell.
     links: list[Link]
     attachments: list[Attachment]
+    oddities: frozenset[str]  # What no mail program would write in a part's headers.
     limits: list[Limit]  # Those that the message went past.

@@ -61,6 +61,7 @@ def read_message(raw: bytes) -> Message:
         language=language_of(words if len(words) >= FEW_WORDS else subject_words + words),
         links=view.links.links,
         attachments=body.attachments,
+        oddities=frozenset(body.oddities),
         limits=overruns,
     )
 
@@ -153,7 +154,10 @@ class _View:
             return f"{page.text}\n{page.hidden_text}"
         if page.hidden_text:
             self.hidden.append(page.hidden_text)
-        self.markup = _added(self.markup, page.markup) if self.markup else page.markup
+        if self.markup:
+            _add(self.markup, page.markup)
+        else:
+            self.markup = page.markup
         return without_armour(page.text)
 
     def _parse(self, html: str, overruns: limits.Overruns) -> Page:
@@ -175,5 +179,8 @@ class _View:
         return text if len(text) <= 2 * half else f"{text[: half - 1]}\n{text[-half:]}"
 
 
-def _added(first: Markup, second: Markup) -> Markup:
-    return Markup(*(getattr(first, f.name) + getattr(second, f.name) for f in fields(Markup)))
+def _add(total: Markup, more: Markup) -> None:
+    for name in (each.name for each in fields(Markup)):
+        value = getattr(total, name)
+        value += getattr(more, name)  # In place for a list, so that many parts stay linear.
+        setattr(total, name, value)

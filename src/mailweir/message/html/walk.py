@@ -8,6 +8,7 @@ from typing import NamedTuple
 import turbohtml
 from turbohtml import Document, Element, Node, Text
 
+from mailweir import data
 from mailweir.message import limits
 from mailweir.message.html.cascade import Cascade, Inherited
 from mailweir.message.html.declarations import UnreadableStyleError
@@ -23,6 +24,7 @@ _TARGET_ATTRIBUTE = {
 }  # fmt: skip
 _NOTABLE = frozenset({*_TARGET_ATTRIBUTE, *_NOT_TEXT, "img", "meta", "base"})
 _REFRESH = re.compile(r"""\s*+[\d.]*+\s*+[;,]?\s*+(?:url\s*+=\s*+)?["']?([^"']+)""", re.I)
+_REMOTE = re.compile(r"\s*+(?:https?:)?//([\w.-]{1,253})", re.I)
 _TINY = frozenset({"0", "1", "2", "0px", "1px", "2px"})
 _BREAK = "\0"  # The parser lets no NUL into text, so it can mark where a line ends.
 _MAX_LINK_TEXT = 500
@@ -74,11 +76,11 @@ class _Walk:
                 if type(node) is Text:
                     if not state.hidden:
                         shown.append(node.data)
-                    elif (data := node.data).isspace():
+                    elif (text := node.data).isspace():
                         # A blank between two links that undo their parent's zero font.
                         (hidden if state.removed else shown).append(" ")
                     else:
-                        hidden.append(data)
+                        hidden.append(text)
                         self.cuts.add(len(shown))
                 elif type(node) is Element:
                     tag, attr = node.tag, node.attr
@@ -105,6 +107,7 @@ class _Walk:
                     break
             else:
                 if not stack:
+                    self.page.markup.made_up_tags = _count_made_up({str(key[1]) for key in known})
                     return self._finish()
                 inner = state
                 children, state, block, anchor = stack.pop()
@@ -125,6 +128,8 @@ class _Walk:
                 markup.tracking_pixels += (attr("src") or "").lower().startswith(("http", "//"))
             else:
                 markup.images += 1
+                if remote := _REMOTE.match(attr("src") or ""):
+                    markup.image_hosts.append(remote[1].lower())
                 self.shown.append("")  # Tells its anchor that it shows something.
         elif tag == "input":
             kind = (attr("type") or "").lower()
@@ -136,6 +141,9 @@ class _Walk:
             target = refresh and refresh[1]
         elif tag == "base":
             page.base = page.base or attr("href") or ""
+        elif tag in _NOT_TEXT and tag not in ("style", "script"):
+            markup.unused_text += len(element.text)
+        markup.image_maps += tag == "area"
         markup.forms += tag == "form"
         markup.scripts += tag == "script" and "json" not in (attr("type") or "")
         if target:
@@ -147,6 +155,8 @@ class _Walk:
         text = " ".join("".join(pieces)[: 20 * _MAX_LINK_TEXT].replace(_BREAK, " ").split())
         unseen = state.removed or not (text or "" in pieces or _BREAK in pieces)
         self.page.targets.append(Target(href, text[:_MAX_LINK_TEXT], unseen))
+        if not unseen:
+            self.page.markup.anchors.append(href)
 
     def _finish(self) -> Page:
         shown, page = self.shown, self.page
@@ -158,3 +168,8 @@ class _Walk:
         page.text = "\n".join(filter(None, lines))
         page.hidden_text = " ".join("".join(self.hidden).split())
         return page
+
+
+def _count_made_up(tags: set[str]) -> int:
+    # Word writes o:p, and frameworks and quoted addresses leave names with "-" or "@".
+    return sum(tag.isalnum() for tag in tags - data.entries("html_tags.txt"))

@@ -1,0 +1,53 @@
+"""The profile: facts about whether a message hangs together.
+
+It reads only what the sender wrote. Nothing here may look at a header that the receiving side adds,
+at the recipient or at the date, or hold it against a message that a header is absent: exports and
+relays drop headers, and a fit would learn who collected the mail.
+
+No group can tag by itself, so a verdict always rests on more than one kind of fault.
+"""
+
+from collections.abc import Iterator
+
+from mailweir.brands import BrandTable
+from mailweir.checks.base import Check
+from mailweir.checks.profile import (
+    advance_fee,
+    body,
+    destinations,
+    friendly,
+    headers,
+    requests,
+    sender,
+    subject,
+)
+from mailweir.checks.profile.domains import Kind, kind_of
+from mailweir.checks.profile.parties import parties_of
+from mailweir.message import Message
+from mailweir.result import Hit, Symbol
+from mailweir.session import Session
+
+_PARTS = (sender, headers, subject, destinations, body, requests, advance_fee, friendly)
+SYMBOLS = tuple(
+    symbol for part in _PARTS for symbol in vars(part).values() if isinstance(symbol, Symbol)
+)
+
+
+def _is_bounce(message: Message) -> bool:
+    """A delivery report speaks of failures and quotes another message, but offers no button."""
+    mailbox = message.sender.address.partition("@")[0].lower() if message.sender else ""
+    if mailbox not in ("mailer-daemon", "postmaster"):
+        return False
+    if any(each.type == "message/delivery-status" for each in message.attachments):
+        return True
+    buttons = (link for link in message.links if link.text and "." not in link.text)
+    return all(kind_of(link.host) is Kind.POPULAR for link in buttons)
+
+
+def build(brands: BrandTable) -> Check:
+    def check(message: Message, session: Session) -> Iterator[Hit]:
+        parties = parties_of(message, brands)
+        for part in (headers, destinations) if _is_bounce(message) else _PARTS:
+            yield from part.check(message, parties)
+
+    return Check("profile", SYMBOLS, check)

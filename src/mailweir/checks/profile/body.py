@@ -1,0 +1,115 @@
+"""A body with nothing in it to read, or with more in it than the reader sees."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from mailweir import data
+from mailweir.checks.fitted import fitted
+from mailweir.checks.profile.parties import Parties
+from mailweir.classifier.features import plain_part_differs
+from mailweir.message import Markup, Message
+from mailweir.message.hosts import listed
+from mailweir.result import Group, Hit
+from mailweir.text.normalise import clean
+
+_THIN = Group("thin_body", cap=3.0)
+BODY_IMAGE_ONLY = fitted(
+    "BODY_IMAGE_ONLY", 1.0, "The body is linked pictures, with next to no text.", _THIN
+)
+BODY_ONE_TARGET = fitted(
+    "BODY_ONE_TARGET", 1.0, "Three buttons or more all open the same address.", _THIN
+)
+BODY_FALSE_UNSUBSCRIBE = fitted(
+    "BODY_FALSE_UNSUBSCRIBE", 1.5, "The link to unsubscribe opens the offer itself.", _THIN
+)
+BODY_BORROWED_IMAGES = fitted(
+    "BODY_BORROWED_IMAGES", 1.5, "The pictures come from a free picture host.", _THIN
+)
+BODY_IMAGE_MAP = fitted("BODY_IMAGE_MAP", 1.0, "The links are regions of one picture.", _THIN)
+BODY_BARE_BUTTON = fitted(
+    "BODY_BARE_BUTTON", 0.5, "HTML without a plain part leads to one or two pages elsewhere.", _THIN
+)
+BODY_IN_ATTACHMENT = fitted(
+    "BODY_IN_ATTACHMENT", 1.0, "The body is empty, and an attached file holds a link.", _THIN
+)
+
+_FILLER = Group("filler", cap=4.0)
+FILLER_HIDDEN = fitted("FILLER_HIDDEN", 2.0, "There is far more hidden text than shown.", _FILLER)
+FILLER_IN_WORDS = fitted(
+    "FILLER_IN_WORDS", 2.5, "Hidden text or invisible characters break up the words.", _FILLER
+)
+FILLER_LOOKALIKES = fitted(
+    "FILLER_LOOKALIKES", 2.0, "Words of the text borrow letters from another alphabet.", _FILLER
+)
+FILLER_TAGS = fitted("FILLER_TAGS", 1.5, "The HTML is salted with made-up tags.", _FILLER)
+FILLER_CODES = fitted("FILLER_CODES", 1.0, "The text is salted with long random strings.", _FILLER)
+FILLER_OTHER_STORY = fitted(
+    "FILLER_OTHER_STORY", 1.0, "The plain part tells another story than the HTML.", _FILLER
+)
+
+_FEW_WORDS, _FEW_LINKS = 25, 4
+_LEAST_FILLER = 500  # Characters; a long preview line has fewer.
+_LEAST_DISGUISES = 3
+_UNSUBSCRIBE = re.compile(
+    r"unsub|opt.?out|abmeld|abbestell|afmeld|uitschrijv|désabonn|désinscri|descadastr|de baja", re.I
+)
+_CODE_LENGTH = 30
+
+
+def check(message: Message, parties: Parties) -> Iterator[Hit]:
+    if message.markup:
+        yield from _thin(message, message.markup, parties)
+        yield from _filler(message, message.markup)
+    if len(message.words) < _FEW_WORDS:
+        held = next((each for each in message.links if each.attachment is not None), None)
+        if held and parties.away[held.host]:
+            yield BODY_IN_ATTACHMENT.hit(f"{held.attachment} links to {held.host}")
+    splits = message.disguise.invisible + (message.markup.split_words if message.markup else 0)
+    if splits >= _LEAST_DISGUISES and 100 * splits >= len(message.words):
+        yield FILLER_IN_WORDS.hit(f"{splits} breaks")
+    if (mixed := message.disguise.mixed) >= _LEAST_DISGUISES and 100 * mixed >= len(message.words):
+        yield FILLER_LOOKALIKES.hit(f"{mixed} words")
+
+
+def _thin(message: Message, markup: Markup, parties: Parties) -> Iterator[Hit]:
+    if parties.links_home:
+        return
+    targets = Counter(markup.anchors)
+    if markup.shown_words < _FEW_WORDS and parties.away and 0 < len(targets) <= _FEW_LINKS:
+        wordless = any(not each.text and each.url in targets for each in message.links)
+        if wordless or markup.images:
+            yield BODY_IMAGE_ONLY.hit(f"{markup.shown_words} words, {len(targets)} links")
+    if parties.away and 0 < len(targets) <= 2 and not message.plain_text.strip():
+        yield BODY_BARE_BUTTON.hit(next(iter(parties.away)))
+    if parties.away and len(targets) <= 2 and max(targets.values(), default=0) >= 3:
+        yield BODY_ONE_TARGET.hit(f"{max(targets.values())} links to one address")
+    if parties.away and len(message.links) <= 20:
+        leaving = {each.url for each in message.links if _UNSUBSCRIBE.search(each.text)}
+        offers = (
+            each for each in message.links if each.text and not _UNSUBSCRIBE.search(each.text)
+        )
+        if same := next((each for each in offers if each.url in leaving), None):
+            yield BODY_FALSE_UNSUBSCRIBE.hit(f'"{same.text}" opens the same address')
+    hosts = markup.image_hosts
+    borrowed = [host for host in hosts if listed(host, data.entries("image_hosts.txt"))]
+    if borrowed and 2 * len(borrowed) >= len(hosts):
+        yield BODY_BORROWED_IMAGES.hit(borrowed[0])
+    if markup.image_maps and markup.shown_words < 4 * _FEW_WORDS:
+        yield BODY_IMAGE_MAP.hit(f"{markup.image_maps} regions")
+
+
+def _filler(message: Message, markup: Markup) -> Iterator[Hit]:
+    # A responsive template hides a second copy of its text, so filler must outweigh what shows.
+    most = max(_LEAST_FILLER, 1.5 * len(message.text))
+    if len(message.hidden_text) + markup.unused_text > most:
+        hidden = len("".join(clean(message.hidden_text[:50_000])[0].split())) + markup.unused_text
+        if hidden > most:
+            yield FILLER_HIDDEN.hit(f"{hidden:,} characters hidden, {len(message.text):,} shown")
+    if markup.made_up_tags >= _LEAST_DISGUISES:
+        yield FILLER_TAGS.hit(f"{markup.made_up_tags} names")
+    codes = sum(len(word) >= _CODE_LENGTH and word.isascii() for word in message.words)
+    if codes >= 2:
+        yield FILLER_CODES.hit(f"{codes} strings")
+    if markup.shown_words >= _FEW_WORDS and plain_part_differs(message):
+        yield FILLER_OTHER_STORY.hit("they share few words")

@@ -1,0 +1,177 @@
+"""Who a message says it is from, who signed it and where its links lead, worked out once."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+
+from mailweir.brands import BrandTable
+from mailweir.brands.names import service_words
+from mailweir.brands.spelling import plain
+from mailweir.brands.table import is_free_mail
+from mailweir.checks.profile.domains import THROW_AWAY, Kind, kind_of, own_name
+from mailweir.message import Address, Message
+from mailweir.message.hosts import registered_domain
+
+_SIGNING_DOMAIN = re.compile(rb"(?:^|;)\s*+d\s*+=\s*+([\w.-]{1,253})")
+_NAME_PARTS = re.compile(r"[a-z]{4,}")
+# Added to a firm's name to make its mailing domain, and so no sign of kinship.
+_FILLERS = frozenset(
+    """
+    account click cloud email emails group info link links mail mailer mailing mails marketing news
+    newsletter notify online secure service services shop store support track updates
+    """.split()
+)
+_MOST_SIGNATURES = 10
+_WORD = re.compile(r"[^\W\d_]+")
+_TEXT_SEARCHED = 3_000  # Characters at each end: a firm names itself at the top or in the footer.
+
+
+@dataclass(frozen=True, slots=True)
+class Parties:
+    brands: BrandTable
+    host: str  # Of the address in From; empty if there is none.
+    kind: Kind | None  # Of that host.
+    free_mail: bool
+    signers: list[str]  # As the signatures claim. Nothing is verified here.
+    home_links: int  # Distinct addresses on the sender's own sites.
+    away: Counter[str]  # The same for every other host, less furniture.
+    discussion: bool  # It came through a list whose members post.
+    named: bool  # The address fits the name shown with it.
+    explained: bool  # That, or the text names the address's domain.
+
+    @property
+    def signed_by_sender(self) -> bool:
+        return any(related(signer, self.host, self.brands) for signer in self.signers)
+
+    @property
+    def links_home(self) -> bool:
+        # A forgery keeps its victim's footer links, and changes the one that matters.
+        if self.away_links(*THROW_AWAY) and not self.signed_by_sender and self.is_famous:
+            return False
+        return self.home_links > 0 and 2 * self.home_links >= self.away_links()
+
+    @property
+    def is_throw_away(self) -> bool:
+        # Young shops do buy .shop and .store, under their own name.
+        at_home = self.kind is Kind.CHEAP and self.named and self.signed_by_sender
+        return self.kind in THROW_AWAY and not at_home
+
+    @property
+    def is_famous(self) -> bool:
+        return self.kind is Kind.POPULAR or self.brands.sender_brand(self.host) is not None
+
+    @property
+    def hang_together(self) -> bool:
+        """Tell whether the message leads nowhere but to the domain that it claims."""
+        if self.free_mail or self.kind not in (Kind.OWN, Kind.POPULAR, Kind.FURNITURE):
+            return False
+        # One link away is all that a forgery needs, however many real ones it copied.
+        only_home = not self.away_links()
+        return only_home and (self.home_links > 0 or self.signed_by_sender)
+
+    def away_links(self, *kinds: Kind) -> int:
+        """Count the links away to hosts of these kinds, or to any but a mailing service's."""
+        if kinds:
+            return sum(count for host, count in self.away.items() if kind_of(host) in kinds)
+        return self.away.total() - self.away_links(Kind.MAILING_SERVICE)
+
+
+def parties_of(message: Message, brands: BrandTable) -> Parties:
+    host = message.sender.host if message.sender else ""
+    free_mail = is_free_mail(host)
+    signatures = message.headers.raw_all("dkim-signature")[:_MOST_SIGNATURES]
+    signers = [d[1].decode().lower() for d in map(_SIGNING_DOMAIN.search, signatures) if d]
+    home_links = 0
+    away: Counter[str] = Counter()
+    for target, count in _followed(message).items():
+        if not free_mail and (related(target, host, brands) or _is_tenancy(target, host, brands)):
+            home_links += count
+        elif kind_of(target) not in (Kind.FURNITURE, Kind.PRIVATE):
+            away[target] += count
+    headers = message.headers
+    # Anyone can add a list's headers, but a designed mailing is no post to a list.
+    discussion = b"mailto:" in headers.raw("list-post") or "mailing-list" in headers
+    if discussion and message.markup and "in-reply-to" not in headers:
+        discussion = bool(message.unshown_plain_text) and not message.markup.image_hosts
+    kind = kind_of(host) if host else None
+    named = message.sender is not None and _fits_name(message.sender)
+    # An invoicing service sends in its customer's name, and passes the replies on.
+    explained = named or _is_mentioned(host, message) or _is_customer(message)
+    return Parties(
+        brands, host, kind, free_mail, signers, home_links, away, discussion, named, explained
+    )
+
+
+def name_words(sender: Address) -> list[str]:
+    return [plain(word) for word in _WORD.findall(sender.name[:200])]
+
+
+def _fits_name(sender: Address) -> bool:
+    domain = plain(own_name(sender.host))
+    mailbox = plain(sender.address.rpartition("@")[0])
+    words = name_words(sender)
+    telling = [word for word in words if len(word) > 2 and word not in service_words()]
+    # A person writes from an employer's domain under a mailbox made of their own name.
+    if any(word in domain or (word[:5] in mailbox and len(words) > 1) for word in telling):
+        return True
+    initials = "".join(word[:1] for word in words)
+    whole = "".join(words)
+    return len(words) > 1 and (
+        domain.startswith(initials) or mailbox == initials or domain in whole
+    )
+
+
+def _is_customer(message: Message) -> bool:
+    if message.sender is None or message.reply_to is None or not message.reply_to.host:
+        return False
+    host = message.reply_to.host
+    return not is_free_mail(host) and _fits_name(Address(message.sender.name, "", host))
+
+
+def _is_mentioned(host: str, message: Message) -> bool:
+    text = message.text
+    if len(text) > 2 * _TEXT_SEARCHED:
+        text = text[:_TEXT_SEARCHED] + text[-_TEXT_SEARCHED:]
+    name = message.sender.name if message.sender else ""
+    written = f"{name}{message.subject}{text}".lower().replace(" ", "").replace("-", "")
+    return plain(own_name(host)) in written
+
+
+def _followed(message: Message) -> Counter[str]:
+    """Count the distinct addresses that a reader can follow, by the host where they end."""
+    redirectors = {link.via for link in message.links if link.via}
+    seen = {(link.host, link.url) for link in message.links if not link.hidden}
+    return Counter(host for host, _ in seen if host not in redirectors or _is_own_host(host))
+
+
+def _is_own_host(host: str) -> bool:
+    # Anyone can append "?url=https://famous.example" to an address of their own.
+    return kind_of(host) not in (Kind.POPULAR, Kind.MAILING_SERVICE, Kind.FURNITURE)
+
+
+def _is_tenancy(target: str, host: str, brands: BrandTable) -> bool:
+    """A small firm's portal runs at its supplier's: firm.supplier.example. A brand's does not."""
+    label = target.partition(".")[0]
+    is_small = kind_of(host) is Kind.OWN and brands.sender_brand(host) is None
+    in_name = len(label) > 4 and label not in _FILLERS and own_name(host).startswith(label)
+    return bool(host) and is_small and in_name and kind_of(target) in (Kind.OWN, Kind.POPULAR)
+
+
+def related(first: str, second: str, brands: BrandTable) -> bool:
+    """Tell whether two hosts seem to have one owner: shop.example and mail.shop-news.example."""
+    if not first or not second:
+        return False
+    if registered_domain(first) == registered_domain(second):
+        return True
+    if brand := brands.sender_brand(second):
+        # A brand's name in a stranger's domain is no kinship.
+        return brand.publishes_on(first) or brand.may_be_regional(first)
+    if Kind.FREE_HOST in (kind_of(first), kind_of(second)):
+        return own_name(first) == own_name(second)
+    one, other = own_name(first), own_name(second)
+    return one == other or _is_named_in(one, other) or _is_named_in(other, one)
+
+
+def _is_named_in(name: str, other: str) -> bool:
+    other = other.replace("-", "")
+    return any(part in other for part in _NAME_PARTS.findall(name) if part not in _FILLERS)

@@ -1,0 +1,94 @@
+"""A name or subject dressed up to be seen by a person and missed by a filter."""
+
+import re
+from collections.abc import Iterator
+
+from mailweir.checks.fitted import fitted
+from mailweir.checks.profile.domains import looks_random
+from mailweir.checks.profile.parties import Parties
+from mailweir.message import Message
+from mailweir.result import Group, Hit
+from mailweir.text.normalise import clean
+from mailweir.text.words import Disguise, split_words
+
+_DRESS = Group("subject", cap=4.0)
+STYLED_LETTERS = fitted(
+    "STYLED_LETTERS", 1.5, "The name or subject is in mathematical or enclosed letters.", _DRESS
+)
+SUBJECT_DISGUISED = fitted(
+    "SUBJECT_DISGUISED",
+    2.5,
+    "Words of the name or subject hold lookalike letters or invisible characters.",
+    _DRESS,
+)
+NAME_DECORATED = fitted(
+    "NAME_DECORATED", 1.0, "The name has emoji, padding or underscores for spaces.", _DRESS
+)
+SUBJECT_CODE = fitted("SUBJECT_CODE", 1.0, "The name or subject carries a random code.", _DRESS)
+SUBJECT_PADDED = fitted("SUBJECT_PADDED", 1.0, "The subject is padded or run together.", _DRESS)
+SUBJECT_SHOUTS = fitted("SUBJECT_SHOUTS", 0.5, "The subject is all in capitals.", _DRESS)
+SUBJECT_ADDRESS = fitted(
+    "SUBJECT_ADDRESS", 1.0, "The subject or greeting calls the reader by a mail address.", _DRESS
+)
+SUBJECT_FALSE_REPLY = fitted(
+    "SUBJECT_FALSE_REPLY", 1.0, "A designed mailing poses as a reply or a forward.", _DRESS
+)
+
+_STYLED = re.compile(
+    "[\U0001d400-\U0001d7cb\U0001f130-\U0001f189\u24b6-\u24e9\u1d00-\u1d22\u0299\u029c\u029f\u0280]"
+)
+_DECORATION = re.compile(
+    "[\u2190-\u2bff\U0001f300-\U0001faff!*]|[^\\W_]_+[^\\W_]|^[_.-]|[_,-]$|\\s{3}|(?:\\b\\w ){4}"
+)
+_PADDING = re.compile(r" {6}\S|[_*=~.-]{5}|(?:[^\W\d_]{2,}+_){2}[^\W_]|(?:\b[^\W\d] ){5}")
+_CODE = re.compile(r"(?<![\w/.-])[A-Za-z0-9]{6,40}+")
+_CASE_CHANGE = re.compile(r"[a-z][A-Z\d]|[A-Z]{2}[a-z]")
+_MAIL_ADDRESS = r"[\w.+-]{1,64}+@[\w-]"
+_SUBJECT_ADDRESS = re.compile(rf"^\W*+(?:\w++\W++)?{_MAIL_ADDRESS}|, ?{_MAIL_ADDRESS}")
+_GREETING = re.compile(
+    r"^(?:hi|hello|dear|hey|hallo|liebe\w*|beste|olá|ola|prezad\S+|car[oa]\S*|hola|estimad\S+"
+    rf"|bonjour|cher|ciao|gentile)[ ,:]++{_MAIL_ADDRESS}",
+    re.I | re.M,
+)
+_REPLY = re.compile(r"\W*+(?:\[[^\]]*+\] *+)?(?:re|fwd?|aw|wg|sv|res|回复) ?[:：]", re.I)
+_QUOTING = re.compile(r"^>|wrote:|schrieb|écrit|escr[ie]|^-{3,} ?\w|^(?:From|Von|De|Van) ?:", re.M)
+_MOST = 400  # Characters: more than a client shows.
+
+
+def check(message: Message, parties: Parties) -> Iterator[Hit]:
+    subject = message.subject[:_MOST]
+    name = message.sender.name[:_MOST] if message.sender else ""
+    if not (name + subject).isascii():
+        yield from _disguises(message, name, subject)
+    if "@" not in name and _DECORATION.search(name):
+        yield NAME_DECORATED.hit(name)
+    if _PADDING.search(subject):
+        yield SUBJECT_PADDED.hit(subject)
+    # Booking codes are in capitals; a spam tool's mix their cases.
+    for code in _CODE.findall(f"{name} {subject}"):
+        if len(_CASE_CHANGE.findall(code)) > 1 and looks_random(code.lower()):
+            yield SUBJECT_CODE.hit(code)
+    if subject.isupper() and len(message.subject_words) > 1 and subject.isascii():
+        yield SUBJECT_SHOUTS.hit(subject)
+    opening = message.text[:_MOST]
+    if ("@" in subject and _SUBJECT_ADDRESS.search(subject)) or (
+        "@" in opening and _GREETING.search(opening)
+    ):
+        yield SUBJECT_ADDRESS.hit("the sender knows an address and no name")
+    # A true reply says so in both subject and headers, or shows what it answers.
+    half_a_reply = bool(_REPLY.match(subject)) != ("in-reply-to" in message.headers)
+    designed = message.markup and message.markup.anchors and not parties.links_home
+    if half_a_reply and designed and not parties.discussion and not _QUOTING.search(message.text):
+        yield SUBJECT_FALSE_REPLY.hit("it quotes no earlier message")
+
+
+def _disguises(message: Message, name: str, subject: str) -> Iterator[Hit]:
+    for text in (name, subject):
+        if len(_STYLED.findall(text)) >= 3:
+            yield STYLED_LETTERS.hit(text)
+    cleaned, splits = clean(name)
+    in_name = Disguise(invisible=splits)
+    split_words(cleaned, in_name)
+    for text, disguise in ((name, in_name), (subject, message.subject_disguise)):
+        if disguise.mixed or disguise.invisible:
+            yield SUBJECT_DISGUISED.hit(text)
