@@ -119,9 +119,7 @@ def main() -> None:
     files = corpus_files(options.messages + WARM_UP)
     messages = [as_lines(path).replace(b"\n", b"\r\n") for path in files]
     print(f"`scan` alone: {scan_ms(messages):.2f} ms of processor time a message\n")
-    print(
-        "| Front | Workers | Messages a second | Without the generator | Main, ms | Workers, ms |"
-    )
+    print("| Front | Workers | Per second | Without the generator | Main, ms | Workers, ms |")
     print("|---|--:|--:|--:|--:|--:|")
     for front in options.fronts:
         rounds = [[measure(front, n, messages) for n in (1, 2)] for _ in range(options.rounds)]

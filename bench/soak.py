@@ -4,7 +4,8 @@ python -m bench.soak [--messages 20000] [--connections 20]     (as root, with Po
 
 It fails unless each message is delivered exactly once with its body intact, or refused in SMTP.
 Workers are killed at work throughout. The oldest is spared and reloads stop halfway, so that one
-lives long enough to show a leak. Clients pose as strangers; a resolver on loopback denies every name.
+lives long enough to show a leak. Clients pose as strangers, and a resolver on loopback denies
+every name.
 """
 
 import argparse

@@ -16,6 +16,7 @@ from datetime import UTC, datetime
 import msgspec
 
 _MAX_WAITING = 20_000
+_MAX_TEXT = 500  # A client chooses its login and its queue id.
 _BATCH_SECONDS = 0.05
 
 _waiting: deque[bytes] = deque()
@@ -32,7 +33,11 @@ def write(event: str, **values: object) -> None:
         return
     line = {"time": datetime.now(UTC), "event": event, **values, "lines_lost": _lost or None}
     _lost = 0
-    line = {key: each for key, each in line.items() if each is not None}
+    line = {
+        key: each[:_MAX_TEXT] if isinstance(each, str) else each
+        for key, each in line.items()
+        if each is not None
+    }
     encoded = msgspec.json.encode(line)
     if not encoded.isascii():  # Escapes keep a client's own words from steering a terminal.
         encoded = json.dumps(msgspec.to_builtins(line), separators=(",", ":")).encode()

@@ -1,10 +1,25 @@
 """How values travel between the server and its own workers: a length, then a pickle."""
 
+import copyreg
 import pickle
 import struct
+from dataclasses import fields
+from operator import attrgetter
 from typing import Any, BinaryIO
 
+from mailweir.result import Hit, Result
+
 _LENGTH = struct.Struct("!Q")
+
+
+def _pickle_as_arguments(kind: type) -> None:
+    """Left to itself a frozen dataclass looks up its fields anew for every instance."""
+    arguments = attrgetter(*(field.name for field in fields(kind)))
+    copyreg.pickle(kind, lambda value: (kind, arguments(value)))
+
+
+_pickle_as_arguments(Hit)
+_pickle_as_arguments(Result)
 
 
 def frame(value: object) -> bytes:
