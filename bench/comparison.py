@@ -1,6 +1,6 @@
 """The sample on which mailweir is set beside its peers, and what the peers are taught.
 
-    python -m bench.comparison    (only runs the peers; `bench.accuracy` prints the table)
+python -m bench.comparison    (only runs the peers; `bench.accuracy` prints the table)
 """
 
 import random
@@ -22,13 +22,13 @@ def test_sets() -> dict[str, list[Sample]]:
     for source in sources("measure") + sources("train"):
         samples = list(source.samples())
         if source.name == "phishing-pot":
-            sets["Phishing Pot, 2025"] = _drawn([s for s in samples if year(s) == 2025], 400)
+            sets["Phishing Pot, 2025"] = drawn([s for s in samples if year(s) == 2025], 400)
         elif source.name in OTHER_MODERN_SPAM:
-            sets[source.name] = _drawn(samples, 200)
+            sets[source.name] = drawn(samples, 200)
         elif source.name in COMMERCIAL:
-            sets["Commercial mail"] += _drawn(samples, 100)
+            sets["Commercial mail"] += drawn(samples, 100)
         elif source.folder.parent.name == "measure" and source.kind != "text":
-            sets["Other legitimate mail"] += _drawn([s for s in samples if not s.spam], 80)
+            sets["Other legitimate mail"] += drawn([s for s in samples if not s.spam], 80)
     return sets
 
 
@@ -38,7 +38,7 @@ def lessons(test: list[Sample]) -> list[Sample]:
     return [
         sample
         for source in sources("train")
-        for sample in _drawn([s for s in source.samples() if s.name not in tested], _MOST_TAUGHT)
+        for sample in drawn([s for s in source.samples() if s.name not in tested], _MOST_TAUGHT)
     ]
 
 
@@ -51,7 +51,7 @@ def peer_verdicts(test: list[Sample]) -> dict[str, list[bool]]:
     }
 
 
-def _drawn(samples: list[Sample], most: int) -> list[Sample]:
+def drawn(samples: list[Sample], most: int) -> list[Sample]:
     return random.Random(1).sample(samples, min(most, len(samples)))
 
 

@@ -1,6 +1,6 @@
 """Teach from empty on the earlier half of the SpamAssassin corpus, and test on the later half.
 
-python -m bench.learning [--peers bogofilter rspamd spamassassin]
+python -m bench.learning [--each-class] [--peers bogofilter rspamd spamassassin]
 """
 
 import argparse
@@ -31,8 +31,13 @@ def report(name: str, test: list[Sample], flagged: list[bool]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--peers", nargs="*", default=["bogofilter", "rspamd", "spamassassin"])
-    peers = parser.parse_args().peers
-    earlier, later = halves(list(source("spamassassin").samples()))
+    parser.add_argument("--each-class", action="store_true", help="halve ham and spam apart")
+    options = parser.parse_args()
+    samples = list(source("spamassassin").samples())
+    earlier, later = halves(samples)
+    if options.each_class:
+        ham, spam = (halves([s for s in samples if s.spam == each]) for each in (False, True))
+        earlier, later = ham[0] + spam[0], ham[1] + spam[1]
     for name, half in (("Taught", earlier), ("Tested", later)):
         spam = sum(sample.spam for sample in half)
         print(f"{name}: {len(half) - spam:,} ham, {spam:,} spam")
@@ -46,7 +51,7 @@ def main() -> None:
                 report("mailweir", later, [result.spam for result in results])
             alone = [result.probability >= 0.99 for result in results]
             report(f"mailweir's classifier alone, {method}", later, alone)
-    for peer in peers:
+    for peer in options.peers:
         report(peer, later, flagged_by(peer, later, earlier))
 
 

@@ -86,7 +86,9 @@ def test_the_to_header_counts_only_without_an_envelope():
 
 
 def test_a_check_can_be_switched_off():
-    assert "GTUBE" not in {h.name for h in Scanner({"checks": {"gtube": False}}).scan(mail(STRING)).hits}
+    assert "GTUBE" not in {
+        h.name for h in Scanner({"checks": {"gtube": False}}).scan(mail(STRING)).hits
+    }
 
 
 def test_scanning_stores_nothing(state):

@@ -64,6 +64,7 @@ class About(Flag):
     SENDER = auto()  # Who a stranger is. Dropped for logged-in and internal mail.
     BRAND = auto()  # Whether a brand is imitated. Dropped for an authenticated brand.
     ROUTE = auto()  # Failed authentication. Dropped for proved and knowingly forwarded mail.
+    LOOKS = auto()  # Forgeable signs of honesty. Dropped where the site's training knows better.
     REPUTATION = auto()  # A third party's listing. Dropped for an allowed sender.
 
 
@@ -73,6 +74,7 @@ class Cancel:
 
     about: About
     soft: bool = False  # And every other such hit that is not hard evidence.
+    credit: bool = False  # The hits that take points off, instead.
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +97,9 @@ class Symbol:
     hard: bool = False
     about: About = About.CONTENT
 
-    def is_cancelled_by(self, cancel: Cancel) -> bool:
+    def is_cancelled_by(self, cancel: Cancel, points: float) -> bool:
+        if (points < 0) != cancel.credit or not points:
+            return False
         about = self.about | self.group.about if self.group else self.about
         return bool(about & cancel.about) or (cancel.soft and not self.hard)
 

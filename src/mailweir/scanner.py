@@ -190,7 +190,7 @@ class Scanner:
         spent: defaultdict[tuple[Group, bool], float] = defaultdict(float)
         for hit in sorted(hits, key=lambda hit: -abs(hit.points)):
             symbol = self._symbols[hit.name]
-            if hit.name in scored or (hit.points > 0 and any(map(symbol.is_cancelled_by, cancels))):
+            if hit.name in scored or any(symbol.is_cancelled_by(c, hit.points) for c in cancels):
                 continue
             if group := symbol.group:
                 side = (group, hit.points > 0)

@@ -95,7 +95,9 @@ def test_filter_replaces_forged_headers_and_nothing_else(run, newline):
 
 def test_filter_passes_mail_on_when_the_settings_are_broken(run):
     result = run("filter", "--config", "none.toml", stdin=b"X-Spam-Flag: YES\n" + mail())
-    assert result.stdout_bytes == b"X-Spam-Status: No, not scanned\nX-Spam-Action: accept\n" + mail()
+    assert (
+        result.stdout_bytes == b"X-Spam-Status: No, not scanned\nX-Spam-Action: accept\n" + mail()
+    )
     assert (result.exit_code, "none.toml" in result.stderr) == (0, True)
 
 
@@ -125,7 +127,9 @@ def test_eval(run):
 
 def test_symbols_show_the_sites_points(run, tmp_path):
     (tmp_path / "site.toml").write_text("points.GTUBE = 7")
-    points = {r["name"]: r["points"] for r in rows(run("--config", "site.toml", "symbols", "--json"))}
+    points = {
+        r["name"]: r["points"] for r in rows(run("--config", "site.toml", "symbols", "--json"))
+    }
     assert (points["GTUBE"], points["BAYES_00"], points["BAYES_999"]) == (7, -2.5, 6.25)
 
 

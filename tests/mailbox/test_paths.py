@@ -45,7 +45,9 @@ def test_an_mbox_however_it_was_saved(folder, data):
 
 
 def test_prose_that_starts_with_from_is_no_separator(folder):
-    message = ONE + b"\nFrom here on all is well\nNote: really\n\nFrom 9:00 to 17:00 in 2025\nwe open\n"
+    message = (
+        ONE + b"\nFrom here on all is well\nNote: really\n\nFrom 9:00 to 17:00 in 2025\nwe open\n"
+    )
     folder({"box": SEPARATOR + message})
     assert list(find_mail(["box"])) == [("box#1", message)]
 

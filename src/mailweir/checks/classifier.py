@@ -15,7 +15,7 @@ from mailweir.classifier.judgement import Judgement, Method, judge
 from mailweir.classifier.judges import AT_99, AT_999
 from mailweir.classifier.site import SiteFollower, SiteModel
 from mailweir.message import Message
-from mailweir.result import Estimate, Symbol
+from mailweir.result import About, Cancel, Estimate, Symbol
 from mailweir.session import Session
 
 
@@ -82,6 +82,8 @@ def findings(
     probability = round(found.probability, 4)
     symbol = next(symbol for start, symbol in reversed(_BANDS) if probability >= start)
     yield Estimate(probability)
+    if probability >= 0.99 and found.site_share > 0.5:
+        yield Cancel(About.LOOKS, credit=True)
     yield symbol.hit(_detail(found, message.language), points_at(probability))
 
 

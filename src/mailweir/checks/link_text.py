@@ -3,27 +3,23 @@
 Click tracking does the same, and is how shops send mail, so these symbols never tag by themselves.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterator
-from functools import lru_cache, partial
+from functools import partial
 
 from mailweir import data
 from mailweir.brands import Brand, BrandTable
 from mailweir.checks.base import Check
 from mailweir.message import Link, Message
 from mailweir.message.hosts import (
-    ascii_host,
-    has_known_suffix,
     is_ip,
     listed,
     registered_domain,
     unicode_host,
 )
-from mailweir.message.links import is_web_host
+from mailweir.message.link_text import shown_address
 from mailweir.result import About, Group, Hit, Symbol
 from mailweir.session import Session
-from mailweir.text.normalise import clean
 
 _LINK_TEXT = Group("link_text", cap=3.0)
 LINK_TEXT_MISMATCH = Symbol(
@@ -40,11 +36,6 @@ LINK_TEXT_IP = Symbol(
     "LINK_TEXT_IP", 3.0, "A link shows a domain and goes to a bare IP address.", _LINK_TEXT
 )
 
-_MAX_TEXT = 300  # Characters searched for an address.
-_DOTTED = re.compile(r"\.[^\s.]")
-_HOST = r"(?P<host>[\w-]{1,63}+(?:\.[\w-]{1,63}+){1,10}+)(?!@)(?::\d+)?(?P<path>/\S*+)?"
-_ANNOUNCED_ADDRESS = re.compile(rf"(?:(?P<scheme>https?://)|(?<![\w@.-])(?=www\.)){_HOST}", re.I)
-_ONLY_AN_ADDRESS = re.compile(rf"\W*+{_HOST}\W*+")
 _TRACKED_LINKS = 5  # A tracker gives each link its own address; phishing has one or two pages.
 # Anyone's newsletter shows its own page on these.
 _PROFILE_SITES = frozenset(
@@ -58,7 +49,7 @@ def check(table: BrandTable, message: Message, session: Session) -> Iterator[Hit
         (link, *address)
         for link in message.links
         if "." in link.text and not link.hidden
-        if (address := shown_address(link.text[:_MAX_TEXT]))
+        if (address := shown_address(link.text))
     ]
     if not showing:
         return
@@ -86,25 +77,6 @@ def check(table: BrandTable, message: Message, session: Session) -> Iterator[Hit
             name = unicode_host(shown).removeprefix("www.")
             hits[symbol] = symbol.hit(f"link shows {name}, goes to {link.host}")
     yield from hits.values()
-
-
-@lru_cache(maxsize=4_096)
-def shown_address(text: str) -> tuple[str, bool] | None:
-    """Return the host that a link's text promises, and whether a path follows it."""
-    text = clean(text)[0]
-    if not _DOTTED.search(text):
-        return None
-    match = _ONLY_AN_ADDRESS.fullmatch(text) or _ANNOUNCED_ADDRESS.search(text)
-    if match is None or not (host := ascii_host(match["host"])):
-        return None
-    has_path = len(match["path"] or "") > 1
-    if match.groupdict().get("scheme"):
-        # Long addresses are cut short for display, sometimes inside the host.
-        is_cut = not match["path"] and text.startswith("..", match.end())
-        is_address = not is_cut or has_known_suffix(host)
-    else:
-        is_address = is_web_host(host, has_path) or host.startswith("www.")
-    return (host, has_path) if is_address else None
 
 
 def _agree(shown: str, link: Link, table: BrandTable) -> bool:

@@ -15,7 +15,7 @@ from xxhash import xxh3_64_intdigest
 from mailweir import data
 from mailweir.message import Message
 from mailweir.message.hosts import is_ip, listed, registered_domain
-from mailweir.message.links import shown_host
+from mailweir.message.link_text import shown_address
 from mailweir.text.normalise import clean
 from mailweir.text.words import split_words
 
@@ -115,8 +115,8 @@ def _links(message: Message) -> Iterator[str]:
         yield f"url:domain:{domain}"
         yield f"url:tld:{domain.rpartition('.')[2]}"
     for link in message.links:
-        shown = "." in link.text and shown_host(link.text)
-        if shown and registered_domain(shown) != registered_domain(link.host):
+        shown = "." in link.text and shown_address(link.text)
+        if shown and registered_domain(shown[0]) != registered_domain(link.host):
             yield "url:deceptive"
             break
 

@@ -23,7 +23,8 @@ _LEAST_CONFIDENCE = 0.05  # Below this, the few messages are mostly misfiled fro
 _BUNDLED_WORTH = 400  # Of the site's own messages of each class: from there on the site leads.
 # A model of the site's own mail earns trust of its own.
 # `python -m training.site_calibration` fits these.
-SITE_CALIBRATION = Calibration(linear=0.12, fisher=0.36, offset=0.0, ham_ceiling=5.56)
+SITE_CALIBRATION = Calibration(linear=0.58, fisher=0.19, offset=0.0, ham_ceiling=6.19)
+_LENGTH = 0.75  # Of a difference in length, this power is evened out: words repeat in long mail.
 _CLUES = 5
 _NONE = (0.0, 0.0)
 
@@ -33,6 +34,7 @@ class Judgement:
     log_odds: float = 0.0
     confidence: float = 0.0
     clues: Sequence[str] = ()
+    site_share: float = 0.0
 
     @property
     def probability(self) -> float:
@@ -50,17 +52,18 @@ class Evidence:
         self._bundled = bundled.totals.get(language, _NONE)
         self._boost = max(1.0, min(self._bundled) / _BUNDLED_WORTH)
         self._site = [self._boost * total for total in site.totals.get(language, (0, 0, 0))]
+        self._sizes = site.sizes.get(language, (0, 0, 0))
         self._site_rows = site.counts.lookup(keys) if language in site.totals else None
 
     def weights(self, spam_column: int = SPAM) -> NDArray[np.float64]:
         in_ham, in_spam = self._bundled_rows[:, HAM], self._bundled_rows[:, SPAM]
         if self._site_rows is not None:
-            in_ham = in_ham + self._boost * self._site_rows[:, HAM]
-            in_spam = in_spam + self._boost * self._site_rows[:, spam_column]
+            tilt = self._length_tilt(spam_column)
+            in_ham = in_ham + self._boost / tilt * self._site_rows[:, HAM]
+            in_spam = in_spam + self._boost * tilt * self._site_rows[:, spam_column]
         return judges.weights(in_ham, in_spam, *self._totals(spam_column))
 
     def log_odds(self, method: Method, spam_column: int) -> tuple[float, NDArray[np.float64]]:
-        ham, spam = self._totals(spam_column)
         weights = self.weights(spam_column)
         if not weights.any():
             return 0.0, weights
@@ -68,10 +71,22 @@ class Evidence:
         if method == "fisher":
             return fisher, weights
         linear = judges.linear_score(weights)
-        own = min(self._site[HAM] / ham, self._site[spam_column] / spam)
+        own = self.site_share(spam_column)
         log_odds = own * SITE_CALIBRATION.log_odds(linear, fisher)
         log_odds += (1 - own) * self._calibration.log_odds(linear, fisher)
         return judges.clamped(log_odds), weights
+
+    def site_share(self, spam_column: int = SPAM) -> float:
+        """Return how much of the evidence is the site's own, in the class where that is least."""
+        ham, spam = self._totals(spam_column)
+        return min(self._site[HAM] / ham, self._site[spam_column] / spam)
+
+    def _length_tilt(self, spam_column: int) -> float:
+        """Where ham is long and spam short, "the" is in more of the ham, and says nothing."""
+        ham, spam = self._sizes[HAM], self._sizes[spam_column]
+        if not (ham and spam):
+            return 1.0
+        return float((ham / self._site[HAM] * self._site[spam_column] / spam) ** (_LENGTH / 2))
 
     def _totals(self, spam_column: int) -> tuple[float, float]:
         return self._bundled[HAM] + self._site[HAM], self._bundled[SPAM] + self._site[spam_column]
@@ -100,7 +115,7 @@ def judge(
         if own_kind < log_odds:
             log_odds, weights = max(own_kind, 0.0), own_weights
     clues = _clues(features, places, weights if log_odds >= 0 else -weights)
-    return Judgement(log_odds, confidence, clues)
+    return Judgement(log_odds, confidence, clues, evidence.site_share())
 
 
 def _confidence(language: str, bundled: BundledModel, site: SiteModel, spam_column: int) -> float:

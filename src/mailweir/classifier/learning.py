@@ -96,7 +96,18 @@ def taught(model: SiteModel, batch: list[Example], lesson: Lesson) -> SiteModel:
             lesson.outcomes["forgotten"] += 1
             continue
         marks = [model.digest(mark) if mark else 0 for mark in example.marks]
-        fields = (digest, marks, teacher, label, example.language, example.home, room > 0, b"")
+        size = len(keys_of(example.hashes, example.language)[0])
+        fields = (
+            digest,
+            marks,
+            teacher,
+            size,
+            label,
+            example.language,
+            example.home,
+            room > 0,
+            b"",
+        )
         after = entries[digest] = np.array([fields], ENTRY)[0]
         steps.append((example, after, 1))
         room -= 1
@@ -164,4 +175,5 @@ def without_teacher(model: SiteModel, name: str) -> SiteModel:
 
 
 def _with_ledger(model: SiteModel, ledger: Ledger) -> SiteModel:
-    return replace(model, ledger=ledger, totals=ledger.totals())
+    totals, sizes = ledger.totals()
+    return replace(model, ledger=ledger, totals=totals, sizes=sizes)

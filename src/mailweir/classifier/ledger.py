@@ -15,13 +15,14 @@ ENTRY = np.dtype([
     ("digest", "<u8"),
     ("marks", "<u8", MARKS),
     ("teacher", "<u4"),
+    ("size", "<u4"),  # How many features.
     ("label", "i1"),
     # These three say where the message was counted, so that forgetting finds the same place
     # even after reading has improved.
     ("language", "S3"),
     ("home", "?"),
     ("counted", "?"),  # Not if its teacher had reached the cap.
-    ("spare", "V6"),
+    ("spare", "V2"),
 ])  # fmt: skip
 _MOST_RECALLED = 200  # Entries for one mark; a campaign can have thousands.
 
@@ -68,12 +69,15 @@ class Ledger:
         added = np.array([entry for entry in changes.values() if entry is not None], ENTRY)
         return Ledger.of(np.concatenate((self.entries[untouched], added)))
 
-    def totals(self) -> Totals:
+    def totals(self) -> tuple[Totals, Totals]:
+        """Return the messages in each column, and the features that they had in all."""
         counted = self.entries[self.entries["counted"]]
         totals: Totals = {}
+        sizes: Totals = {}
         for language in np.unique(counted["language"]):
             entries = counted[counted["language"] == language]
             ham, spam = entries["label"] == HAM, entries["label"] == SPAM
             columns = (ham, spam, spam & entries["home"])
             totals[language.decode()] = [int(column.sum()) for column in columns]
-        return totals
+            sizes[language.decode()] = [int(entries["size"][column].sum()) for column in columns]
+        return totals, sizes

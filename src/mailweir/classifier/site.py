@@ -25,6 +25,7 @@ class SiteModel:
     counts: Counts = field(default_factory=Counts)
     ledger: Ledger = field(default_factory=Ledger)
     totals: Totals = field(default_factory=dict)
+    sizes: Totals = field(default_factory=dict)  # Features of those messages, in all.
     teachers: tuple[str, ...] = ("",)  # The ledger's numbers name these; first is the operator.
     # Each user's part of `counts`, under `teacher << 32 | key`, so that it can be taken back.
     shares: Counts = field(default_factory=Counts)
@@ -39,7 +40,12 @@ class SiteModel:
         return int.from_bytes(blake2b(data, key=self.secret, digest_size=8).digest())
 
     def write(self, file: BinaryIO) -> None:
-        heading = {"secret": self.secret.hex(), "totals": self.totals, "teachers": self.teachers}
+        heading = {
+            "secret": self.secret.hex(),
+            "totals": self.totals,
+            "sizes": self.sizes,
+            "teachers": self.teachers,
+        }
         arrays = {
             "keys": self.counts.keys,
             "rows": self.counts.rows,
@@ -62,6 +68,7 @@ def load_site(path: Path, verify: bool = False) -> SiteModel:
             Counts(arrays["keys"], arrays["rows"]),
             Ledger(arrays["entries"].view(ENTRY), arrays["marks"], arrays["marked"]),
             heading["totals"],
+            heading["sizes"],
             tuple(heading["teachers"]),
             Counts(arrays["share_keys"], arrays["share_rows"]),
         )

@@ -20,7 +20,9 @@ from mailweir.text.words import split_words
 
 _MAX_FOOTER = 4_000  # Characters, of a signature with a disclaimer in two languages.
 _MAX_FOOTER_WORDS = 700
-_MAX_ADVERT = 600  # Characters below a ruled line. More is a section of the letter.
+_MAX_ADVERT = 600  # Characters below a ruled line. More may be a section of the letter.
+_MAX_RULED_OFF = 1_500
+_FEWEST_HINTS = 3
 _MAX_ATTRIBUTION = 250
 _MAX_LETTER = 8_000  # Characters that are split into words anew.
 _SMALL_PRINT_GAP = 14  # Small print has one of its words at least this often.
@@ -41,7 +43,17 @@ _CLOSING = re.compile(
     )[ \t]*+(?=\n)""",
     re.X,
 )
-_RULE = re.compile(r"\n[ \t]*+[-_=*~]{10}")
+_RULE = re.compile(r"\n[ \t]*+(?:[-_=*~—]{10}|[-_=*~—]{3,}+[ \t]*+(?=\n))")
+_SENTENCE_END = re.compile(r"[.!?](?:\s|\Z)|[。！？]")
+# How a footer speaks of the message that carries it.
+_ITSELF = (
+    "this e-mail", "this email", "this mail", "this message", "this communication",
+    "this transmission", "this electronic", "receiving this", "received this", "getting this",
+    "unsubscribe", "diese e-mail", "dieser e-mail", "diese nachricht", "ce message", "ce courriel",
+    "cet e-mail", "este mensaje", "este correo", "esta mensagem", "este e-mail", "questo messaggio",
+    "dit bericht", "deze e-mail",
+)  # fmt: skip
+_LETTERS = re.compile(r"[^\W\d_]++")
 # A relay's warning about outside senders, which all mail shares; then the greeting, which a mail
 # merge changes.
 _OPENING = re.compile(
@@ -63,6 +75,7 @@ def letter_words(message: Message) -> list[str]:
         return []
     text = _without_signature(_without_quoted_lines(text))
     start = _OPENING.match(text).end()  # type: ignore[union-attr]
+    text = _without_footer(text, start, is_html=message.markup is not None)
     # Splitting is the costly step, so only the shorter side of a cut is split again.
     if len(whole) - len(text) < min(len(text), _MAX_LETTER) and whole.startswith(text):
         before, after = len(_words_of(text[:start])), len(_words_of(whole[len(text) :]))
@@ -100,16 +113,42 @@ def _without_signature(text: str) -> str:
     if closing := _CLOSING.search(text, start):
         text = text[: closing.start()]
     # Lists and relays each add a footer of their own below a ruled line.
+    whole = len(text)
     for rule in reversed([rule.start() for rule in _RULE.finditer(text, start)][-4:]):
-        if len(text) - rule > _MAX_ADVERT:
+        # Under a heading there is the letter itself, so a longer footer must follow a sentence.
+        is_long_footer = whole - rule <= _MAX_RULED_OFF and _SENTENCE_END.search(text, 0, rule)
+        if len(text) - rule > _MAX_ADVERT and not is_long_footer:
             break
         text = text[:rule]
     return text
 
 
+def _without_footer(text: str, start: int, is_html: bool) -> str:
+    """Cut at the first paragraph, past the opening one, that is small print about the message."""
+    gap = "\n" if is_html or "\n\n" not in text else "\n\n"
+    second = text.find(gap, len(text) - len(text[start:].lstrip()))
+    if second < 0:
+        return text
+    cut = text.find(gap, max(second, len(text) - _MAX_FOOTER))
+    if cut < 0 or not _speaks_of_itself(text[cut:]):
+        return text
+    known = _footer_words("footer_words.txt", "footer_hints.txt")
+    for paragraph in text[cut + len(gap) :].split(gap):
+        if _speaks_of_itself(paragraph):
+            hints = known.intersection(_LETTERS.findall(paragraph.lower()))
+            if len(hints) >= _FEWEST_HINTS:
+                return text[:cut]
+        cut += len(gap) + len(paragraph)
+    return text
+
+
+def _speaks_of_itself(text: str) -> bool:
+    return any(map(text.lower().replace("\n", " ").__contains__, _ITSELF))
+
+
 def _without_small_print(words: list[str]) -> list[str]:
     """Cut off the ending in which the words of small print stand thickest."""
-    known = _footer_words()
+    known = _footer_words("footer_words.txt")
     first = max(0, len(words) - _MAX_FOOTER_WORDS)
     places = [place for place, word in enumerate(words[first:], first) if word in known]
     best, cut = 0, None
@@ -127,5 +166,5 @@ def _words_of(text: str) -> list[str]:
 
 
 @cache
-def _footer_words() -> frozenset[str]:
-    return frozenset(" ".join(data.rows("footer_words.txt")).split())
+def _footer_words(*tables: str) -> frozenset[str]:
+    return frozenset(word for name in tables for row in data.rows(name) for word in row.split())

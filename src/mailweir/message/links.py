@@ -41,15 +41,6 @@ def is_web_host(host: str, has_path: bool) -> bool:
     return (has_path or host.startswith("www.")) and has_known_suffix(host)
 
 
-def shown_host(text: str) -> str | None:
-    """Return the host that a link's text shows, if the text is a web address and nothing else."""
-    if " " in text:
-        return None
-    urls = take_addresses(text, is_web_host).links
-    resolved = _resolve(urls[0], "") if urls else None
-    return resolved[1] if resolved else None
-
-
 class LinkList:
     """Collects one message's links: each pair of address and text once, in the order met."""
 

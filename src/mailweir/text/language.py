@@ -3,7 +3,7 @@
 from collections import Counter
 from functools import cache
 
-from turbohtml.detect import detect_language
+from turbohtml.detect import LanguageDetection, detect_language
 
 from mailweir import data
 
@@ -13,12 +13,13 @@ _CODES = dict(
     for pair in """
     afr:af aka:ak amh:am ara:ar aze:az bel:be ben:bn bul:bg cat:ca ces:cs cmn:zh cym:cy
     dan:da deu:de ell:el eng:en epo:eo est:et fin:fi fra:fr guj:gu heb:he hin:hi hrv:hr
-    hun:hu hye:hy ind:id ita:it jav:jv jpn:ja kan:kn kat:ka khm:km kor:ko lat:la lav:lv
+    hun:hu hye:hy ind:id ita:it jav:jv jpn:ja kan:kn kat:ka khm:km kor:ko lav:lv
     lit:lt mal:ml mar:mr mkd:mk mya:my nep:ne nld:nl nob:nb ori:or pan:pa pes:fa pol:pl
     por:pt ron:ro rus:ru sin:si slk:sk slv:sl sna:sn spa:es srp:sr swe:sv tam:ta tel:te
     tgl:tl tha:th tuk:tk tur:tr ukr:uk urd:ur uzb:uz vie:vi yid:yi zul:zu
     """.split()
 )
+_LIVING = LanguageDetection(excluded=frozenset({"lat"}))  # Lists of English nouns pass for Latin.
 _SAMPLES, _SAMPLE_WORDS = 8, 14
 _COMMON_SHARE = 0.2  # Of a sample; in prose, a language's commonest words make up about 0.4.
 _LEAD = 1.4  # Over the next language. Close relatives share too many words to reach it.
@@ -32,14 +33,12 @@ def language_of(words: list[str]) -> str | None:
         sample = other_script
         if 2 * sum("\u0e80" <= word[0] <= "\u0eff" for word in sample) > len(sample):
             return "lo"  # The detector has no Lao.
-    elif language := _by_common_words(sample):
-        return language
-    found = detect_language(" ".join(sample))
-    return _CODES.get(found.language or "", found.language)
+        return _detected(sample)
+    return _of_latin_script(sample)
 
 
-def _by_common_words(sample: list[str]) -> str | None:
-    """Settle the clear cases.
+def _of_latin_script(sample: list[str]) -> str | None:
+    """Let the commonest words settle the clear cases, and overrule a guess that they do not back.
 
     The detector counts letter triples. It errs on short and jargon-laden text, and files a
     language that it lacks under one that it has: Irish as English.
@@ -48,10 +47,22 @@ def _by_common_words(sample: list[str]) -> str | None:
     common = [word for word in sample if word in languages_of]
     votes = Counter(language for word in common for language in languages_of[word])
     (best, most), (_, second) = [*votes.most_common(2), ("", 0), ("", 0)][:2]
-    if most < max(_COMMON_SHARE * len(sample), _LEAD * second):
-        return None
     # One word, however often, may be chance: "to" is Polish and Finnish too.
-    return best if sum(best in languages_of[word] for word in set(common)) > 1 else None
+    distinct = sum(best in languages_of[word] for word in set(common))
+    if distinct > 1 and most >= max(_COMMON_SHARE * len(sample), _LEAD * second):
+        return best
+    guess = _detected(sample)
+    return best if distinct > 1 and guess in _listed() and most >= 2 * votes[guess or ""] else guess
+
+
+def _detected(sample: list[str]) -> str | None:
+    found = detect_language(" ".join(sample), _LIVING).language
+    return _CODES.get(found or "", found)
+
+
+@cache
+def _listed() -> frozenset[str]:
+    return frozenset(row.partition(" ")[0] for row in data.rows("common_words.txt"))
 
 
 @cache

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from mailweir import data
 from mailweir.checks.fitted import fitted
-from mailweir.checks.profile.parties import Parties
+from mailweir.checks.profile.parties import UNKNOWN, Parties
 from mailweir.classifier.features import plain_part_differs
 from mailweir.message import Markup, Message
 from mailweir.message.hosts import listed
@@ -28,7 +28,10 @@ BODY_BORROWED_IMAGES = fitted(
 )
 BODY_IMAGE_MAP = fitted("BODY_IMAGE_MAP", 1.0, "The links are regions of one picture.", _THIN)
 BODY_BARE_BUTTON = fitted(
-    "BODY_BARE_BUTTON", 0.5, "HTML without a plain part leads to one or two pages elsewhere.", _THIN
+    "BODY_BARE_BUTTON",
+    0.5,
+    "HTML without a plain part leads to one or two pages elsewhere.",
+    UNKNOWN,
 )
 BODY_IN_ATTACHMENT = fitted(
     "BODY_IN_ATTACHMENT", 1.0, "The body is empty, and an attached file holds a link.", _THIN

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from mailweir.checks.fitted import fitted
 from mailweir.checks.profile.domains import Kind, kind_of, looks_random, own_name
-from mailweir.checks.profile.parties import Parties
+from mailweir.checks.profile.parties import UNKNOWN, Parties
 from mailweir.message import Message
 from mailweir.result import Group, Hit
 
@@ -28,7 +28,7 @@ LINKS_ELSEWHERE = fitted(
     "LINKS_ELSEWHERE",
     1.0,
     "Every button leads to one or two unknown sites that are not the sender's.",
-    _WHERE,
+    UNKNOWN,
 )
 LINKS_AROUND_BORROWED = fitted(
     "LINKS_AROUND_BORROWED",

@@ -7,9 +7,9 @@ from mailweir.checks.fitted import fitted
 from mailweir.checks.profile.domains import THROW_AWAY, Kind
 from mailweir.checks.profile.parties import Parties
 from mailweir.message import Message
-from mailweir.result import Group, Hit
+from mailweir.result import About, Group, Hit
 
-_FRIENDLY = Group("friendly", cap=2.0)
+_FRIENDLY = Group("friendly", cap=2.0, about=About.LOOKS)
 LINKS_HOME = fitted("LINKS_HOME", -1.0, "The links lead to the sender's own site.", _FRIENDLY)
 LINKS_MANY = fitted(
     "LINKS_MANY", -0.5, "It has the many distinct links of a shop or a newsletter.", _FRIENDLY

@@ -11,6 +11,10 @@ from mailweir.brands.table import is_free_mail
 from mailweir.checks.profile.domains import THROW_AWAY, Kind, kind_of, own_name
 from mailweir.message import Address, Message
 from mailweir.message.hosts import registered_domain
+from mailweir.result import About, Group
+
+# All that a small or careless sender earns merely by being so.
+UNKNOWN = Group("unknown_sender", cap=3.5, about=About.SENDER)
 
 _SIGNING_DOMAIN = re.compile(rb"(?:^|;)\s*+d\s*+=\s*+([\w.-]{1,253})")
 _NAME_PARTS = re.compile(r"[a-z]{4,}")
@@ -117,7 +121,7 @@ def _fits_name(sender: Address) -> bool:
     initials = "".join(word[:1] for word in words)
     whole = "".join(words)
     return len(words) > 1 and (
-        domain.startswith(initials) or mailbox == initials or domain in whole
+        domain.startswith(initials) or mailbox == initials or (len(domain) > 2 and domain in whole)
     )
 
 

@@ -7,7 +7,7 @@ from mailweir.brands.names import service_words
 from mailweir.brands.table import is_free_mail
 from mailweir.checks.fitted import fitted
 from mailweir.checks.profile.domains import Kind, kind_of, looks_random, own_name
-from mailweir.checks.profile.parties import Parties, name_words, related
+from mailweir.checks.profile.parties import UNKNOWN, Parties, name_words, related
 from mailweir.message import Address, Message
 from mailweir.message.hosts import registered_domain
 from mailweir.message.quotes import is_answer
@@ -24,7 +24,7 @@ FROM_RANDOM_MAILBOX = fitted(
     "FROM_RANDOM_MAILBOX", 1.0, "The sender's mailbox looks made by a machine.", _ADDRESS
 )
 FROM_CHEAP_DOMAIN = fitted(
-    "FROM_CHEAP_DOMAIN", 1.5, "The sender's domain is under a throw-away suffix.", _ADDRESS
+    "FROM_CHEAP_DOMAIN", 1.5, "The sender's domain is under a throw-away suffix.", UNKNOWN
 )
 FROM_FREE_HOST = fitted(
     "FROM_FREE_HOST", 2.0, "The sender's domain is a hosting account's default one.", _ADDRESS
@@ -35,16 +35,16 @@ FROM_UNEXPLAINED = fitted(
     "FROM_UNEXPLAINED",
     1.5,
     "Nothing in the name, text or links has to do with the sender's domain.",
-    _IDENTITY,
+    UNKNOWN,
 )
 FROM_FRONT_DOMAIN = fitted(
     "FROM_FRONT_DOMAIN",
     1.5,
     "The sender's domain carries the few links, and is not who the mail speaks for.",
-    _IDENTITY,
+    UNKNOWN,
 )
 FROM_NAME_UNRELATED = fitted(
-    "FROM_NAME_UNRELATED", 0.5, "No word of the sender's name is in the address.", _IDENTITY
+    "FROM_NAME_UNRELATED", 0.5, "No word of the sender's name is in the address.", UNKNOWN
 )
 FROM_FAMOUS_LINKS_AWAY = fitted(
     "FROM_FAMOUS_LINKS_AWAY",
@@ -56,7 +56,7 @@ FROM_FREE_MAIL_AS_FIRM = fitted(
     "FROM_FREE_MAIL_AS_FIRM", 1.0, "A free mailbox writes as a department or a shop.", _IDENTITY
 )
 FROM_NAME_OF_DEPARTMENT = fitted(
-    "FROM_NAME_OF_DEPARTMENT", 1.0, "The name is a department's, of no firm.", _IDENTITY
+    "FROM_NAME_OF_DEPARTMENT", 1.0, "The name is a department's, of no firm.", UNKNOWN
 )
 SIGNED_BY_STRANGER = fitted(
     "SIGNED_BY_STRANGER",
@@ -68,7 +68,7 @@ REPLY_TO_FREE_MAIL = fitted(
     "REPLY_TO_FREE_MAIL", 1.5, "Replies go to a free mailbox that is not the sender's.", _IDENTITY
 )
 REPLY_TO_STRANGER = fitted(
-    "REPLY_TO_STRANGER", 0.5, "Replies go to a domain that appears nowhere else.", _IDENTITY
+    "REPLY_TO_STRANGER", 0.5, "Replies go to a domain that appears nowhere else.", UNKNOWN
 )
 
 # Programs on a machine that has no domain write to its owner under these names.
@@ -106,7 +106,9 @@ def _address(sender: Address, parties: Parties) -> Iterator[Hit]:
     if (kind is Kind.FREE_HOST and not parties.free_mail) or host.endswith(_TENANT_DOMAINS):
         yield FROM_FREE_HOST.hit(host)
     unknown = kind not in (Kind.POPULAR, Kind.MAILING_SERVICE) and not parties.free_mail
-    if unknown and any(map(looks_random, host.split(".")[:-1])):
+    # Mailing services give each customer a coded subdomain.
+    labels = [own_name(host)] if parties.explained else host.split(".")[:-1]
+    if unknown and any(map(looks_random, labels)):
         yield FROM_RANDOM_DOMAIN.hit(host)
     # Ticket systems and lists number their addresses after a plus sign.
     mailbox = mailbox.partition("+")[0]

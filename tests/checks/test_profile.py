@@ -1,0 +1,190 @@
+import runpy
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mailweir import Scanner, Session
+from mailweir.checks import profile
+from mailweir.checks.fitted import GUESSES
+from support import NOTE, ROOT, hits
+
+SHOP = "Fernwood <news@fernwood.com>"
+STRANGER = "Rewards <news@qualitygardening.com>"
+SIGNED = "DKIM-Signature: v=1; d={}; b=x"
+FORTUNE = (
+    "Dear friend, I am a barrister. You are the beneficiary of an inheritance of $4,500,000. If you "
+    "are interested in my proposal, send your name, address and phone. Contact me at x@gmail.com"
+)
+
+
+def raw(body=NOTE, sender=SHOP, subject="Notes", extra=""):
+    kind = "html" if body.startswith("<") else "plain"
+    head = f"From: {sender}\nSubject: {subject}\nContent-Type: text/{kind}; charset=utf-8\n"
+    return f"{head}{extra + chr(10) if extra else ''}\n{body}\n".encode()
+
+
+def button(url, text=NOTE, label="Open"):
+    return f"<p>{text} <a href='{url}'>{label}</a>"
+
+
+def parts(plain, html, kind="alternative"):
+    head = f"From: {SHOP}\nContent-Type: multipart/{kind}; boundary=b\n\n"
+    return f"{head}--b\n\n{plain}\n--b\nContent-Type: text/html\n\n{html}\n--b--\n".encode()
+
+
+def asking(text):
+    """The same words from a stranger, and from the shop whose link they carry."""
+    return raw(button("https://other.com/", text), STRANGER), raw(
+        button("https://fernwood.com/", text)
+    )
+
+
+def leading_to(url):
+    return raw(button(url)), raw(button("https://fernwood.com/") + button("https://fernwood.com/a") + button(url))  # fmt: skip
+
+
+def fee(without):
+    return raw(FORTUNE), raw(FORTUNE.replace(without, ""))
+
+
+AWAY, HOME = button("https://other.com/"), button("https://fernwood.com/")
+NEWSLETTER = "".join(button(f"https://paper.com/{n}") for n in range(9))
+ATTACHED = "--b\nContent-Type: text/html; name=a.html\nContent-Disposition: attachment\n\n" + AWAY
+MIXED = f"From: {SHOP}\nContent-Type: multipart/mixed; boundary=b\n\n--b\n\n%s\n{ATTACHED}"
+
+# For each symbol: a message that earns it, and an honest one like it that must not.
+CASES = {
+    "FROM_NO_DOMAIN": (raw(sender="Bank <a@bank>"), raw(sender="Cron <root@web1>")),
+    "FROM_RANDOM_DOMAIN": (raw(sender="a@fjfxgqnnywe.com"), raw(sender="a@schwarzwaldhof.de")),
+    "FROM_RANDOM_MAILBOX": (raw(sender="qk7th55nwp@a.com"), raw(sender="reply+qk7th55nwp@a.com")),
+    "FROM_CHEAP_DOMAIN": (raw(sender="a@fernwood.cfd"), raw(sender="a@fernwood.com.br")),
+    "FROM_FREE_HOST": (raw(sender="a@x1.firebaseapp.com"), raw(sender="a@gmail.com")),
+    "FROM_UNEXPLAINED": (raw(AWAY, STRANGER), raw(AWAY)),
+    "FROM_FRONT_DOMAIN": (raw(button("https://qualitygardening.com/"), STRANGER), raw(HOME)),
+    "FROM_NAME_UNRELATED": (raw(sender="Loan Office <kocfdr@a.edu>"), raw(sender="Loan Office <loans@a.edu>")),
+    "FROM_FAMOUS_LINKS_AWAY": (raw(AWAY, "a@netflix.com"), raw(button("https://netflix.com/"), "a@netflix.com")),
+    "FROM_FREE_MAIL_AS_FIRM": (raw(sender="Billing <a@gmail.com>"), raw(sender="Plumber <a@gmail.com>")),
+    "FROM_NAME_OF_DEPARTMENT": (raw(sender="Billing Team <a@other.com>"), raw(sender="Fernwood Billing <a@fernwood.com>")),
+    "SIGNED_BY_STRANGER": (raw(extra=SIGNED.format("other.com")), raw(extra=SIGNED.format("sendgrid.net"))),
+    "REPLY_TO_FREE_MAIL": (raw(extra="Reply-To: a@gmail.com"), raw(sender="a@gmail.com", extra="Reply-To: A@gmail.com")),
+    "REPLY_TO_STRANGER": (raw(extra="Reply-To: a@other.com"), raw(extra="Reply-To: a@fernwood-shop.de")),
+    "FROM_MALFORMED": (raw(sender="Prize,(<a@fernwood.com>)"), raw(sender="Fernwood, Inc. <a@fernwood.com>")),
+    "HEADER_REPEATED": (raw(extra="Subject: other"), raw(extra="Comments: a\nComments: b")),
+    "DATE_MALFORMED": (raw(extra="Date: _smtpDate"), raw(extra="Date: 4 Mar 2025 9:12 GMT")),
+    "MESSAGE_ID_MALFORMED": (raw(extra="Message-ID: <a@b@c>"), raw(extra="Message-ID: <a@b>")),
+    "MIME_MADE_UP": (parts("a", HOME, "parallel"), parts("a", HOME)),
+    "TEMPLATE_UNFILLED": (raw(extra="Message-ID: <[an10]@a>"), raw(extra="Message-ID: <a@[192.0.2.1]>")),
+    "STYLED_LETTERS": (raw(subject="𝐅𝐑𝐄𝐄 gift"), raw(subject="ＮＨＫ ™ gift")),
+    "SUBJECT_DISGUISED": (raw(subject="Yοur accοunt"), raw(subject="Ваш iPhone")),
+    "NAME_DECORATED": (raw(sender="Final_Notice <a@b.com>"), raw(sender="O'Neill-Smith & Co. <a@b.com>")),
+    "SUBJECT_CODE": (raw(subject="Notice qXz2Fb4pfLk"), raw(subject="Booking EXF4NVW")),
+    "SUBJECT_PADDED": (raw(subject="hurry_up_rewards_here"), raw(subject="Wait... what?")),
+    "SUBJECT_SHOUTS": (raw(subject="YOUR FUNDS"), raw(subject="FYI")),
+    "SUBJECT_ADDRESS": (raw(subject="b@example.com, you won"), raw(subject="Undeliverable mail to b@example.com")),
+    "SUBJECT_FALSE_REPLY": (raw(AWAY, subject="Re: offer"), raw(AWAY, subject="Re: offer", extra="In-Reply-To: <a@b>")),
+    "LINKS_FREE_HOST": leading_to("https://x1.workers.dev/"),
+    "LINKS_STORED_PAGE": leading_to("https://storage.googleapis.com/b/a.html"),
+    "LINKS_SHORTENED": leading_to("https://bit.ly/x"),
+    "LINKS_BARE_IP": (raw(button("http://203.0.113.7/")), raw(button("http://192.168.1.1/"))),
+    "LINKS_CHEAP_DOMAIN": leading_to("https://prizes.cfd/"),
+    "LINKS_RANDOM_DOMAIN": leading_to("https://fjfxgqnnywe.com/"),
+    "LINKS_ELSEWHERE": (raw(AWAY), raw(button("https://fernwood.supplier.com/"))),
+    "LINKS_AROUND_BORROWED": (raw("<a href=//other.com><img></a>" + NEWSLETTER, STRANGER), raw("<a href=//other.com><img></a>" + NEWSLETTER)),
+    "LINK_BORROWS_NAME": leading_to("https://www.google.com/url?q=https://other.com/"),
+    "BODY_IMAGE_ONLY": (raw("<a href=//other.com><img></a>"), raw("<a href=//fernwood.com><img></a>")),
+    "BODY_ONE_TARGET": (raw(AWAY * 3), raw(HOME * 3)),
+    "BODY_FALSE_UNSUBSCRIBE": (raw(AWAY + button("https://other.com/", label="Unsubscribe")), raw(AWAY + button("https://other.com/u", label="Unsubscribe"))),
+    "BODY_BORROWED_IMAGES": (raw(AWAY + "<img src=//i.imgur.com/a>"), raw(AWAY + "<img src=//cdn.other.com/a>")),
+    "BODY_IMAGE_MAP": (raw("<area href=//other.com>"), raw(HOME + "<area href=//fernwood.com>")),
+    "BODY_BARE_BUTTON": (raw(AWAY), parts(NOTE, AWAY)),
+    "BODY_IN_ATTACHMENT": ((MIXED % "").encode(), (MIXED % NOTE).encode()),
+    "FILLER_HIDDEN": (raw(f"{HOME}<p hidden>{NOTE * 9}"), raw(f"<p hidden>Preview{'&zwnj;&nbsp;' * 400}</p>{HOME}")),
+    "FILLER_IN_WORDS": (raw("<p>" + "pass<i hidden>x</i>word " * 3), raw("<p>" + "pass&shy;word " * 3)),
+    "FILLER_LOOKALIKES": (raw("Yοur accοunt is lοcked"), raw("Ваш iPhone и iPad готовы")),
+    "FILLER_TAGS": (raw("<qx1><zz2><kk3>" + HOME), raw("<o:p><v:rect><w:x>" + HOME)),
+    "FILLER_CODES": (raw(f"<p>{'qzx' * 12} {'wvk' * 12}"), raw(f"{'qzx' * 12} {'wvk' * 12}")),
+    "FILLER_OTHER_STORY": (parts(" ".join(a + b + "x" for a in "abcde" for b in "fghij"), HOME), parts(NOTE, HOME)),
+    "ASKS_SIGN_IN": asking("Bitte bestätigen Sie Ihr Konto."),
+    "ASKS_UNDER_THREAT": asking("Sua conta foi bloqueada."),
+    "ASKS_CLAIM_PRIZE": asking("You have won a gift."),
+    "ASKS_PARCEL_FEE": asking("Votre colis est en attente."),
+    "ASKS_WALLET": asking("Connect your wallet."),
+    "ASKS_TO_GAMBLE": asking("Gratis spins wachten."),
+    "ASKS_TO_INVEST": asking("Earn guaranteed income."),
+    "ASKS_IN_HASTE": asking("Final notice."),
+    "ASKS_DATING": asking("Meet local singles."),
+    "ASKS_CURE": asking("This trick melts belly fat."),
+    "ASKS_AS_AUTHORITY": asking("Your tax is overdue."),
+    "ASKS_AS_BRAND": asking("Netflix: update your payment."),
+    "FEE_LARGE_SUM": (raw(FORTUNE), raw("The council approved $4,500,000 for the bridge.")),
+    "FEE_STORY": fee("beneficiary of an inheritance"),
+    "FEE_WANTS_DETAILS": (raw(FORTUNE), raw("Dear Sir, send your name, address and phone.")),
+    "FEE_GREETS_STRANGER": fee("Dear friend, I am a barrister. You are the beneficiary"),
+    "FEE_WRITE_ELSEWHERE": (raw(FORTUNE), raw(FORTUNE, "x@gmail.com")),
+    "FEE_VAGUE_PROPOSAL": fee("interested"),
+    "LINKS_HOME": (raw(HOME), raw(button("https://qualitygardening.com/"), STRANGER)),
+    "LINKS_MANY": (raw(NEWSLETTER, "Paper <a@paper.com>"), raw(NEWSLETTER)),
+    "SIGNED_BY_SENDER": (raw(extra=SIGNED.format("fernwood.com")), raw(sender="a@gmail.com", extra=SIGNED.format("gmail.com"))),
+    "ONE_CLICK_UNSUBSCRIBE": (raw(extra=SIGNED.format("a.com") + "\nList-Unsubscribe-Post: x"), raw(extra="List-Unsubscribe-Post: x")),
+    "IN_CONVERSATION": (raw(subject="Re: notes", extra="In-Reply-To: <a@b>"), raw(extra="In-Reply-To: <a@b>")),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", [symbol.name for symbol in profile.SYMBOLS])
+def test_each_symbol_and_its_lookalike(name):
+    earns, lookalike = CASES[name]
+    assert name in hits(earns)
+    assert name not in hits(lookalike)
+
+
+def test_points_keep_their_sign_and_no_group_tags_alone():
+    for symbol in profile.SYMBOLS:
+        assert symbol.points * GUESSES[symbol.name] > 0
+        assert symbol.group.cap < 5
+
+
+def test_a_small_unknown_sender_is_not_tagged_for_that():
+    message = raw(AWAY, "Help Desk <a@meadow.xyz>", extra="Reply-To: a@third.com")
+    assert 0 < Scanner({"checks": {"classifier": False}}).scan(message).score <= 3.5
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_receiving_side_and_the_year_are_no_evidence(name):
+    gmail = (
+        b"Delivered-To: a@gmail.com\nReceived: by mx.google.com\nReturn-Path: <a@a.example>\n"
+        b"Authentication-Results: mx.google.com; dkim=pass\nTo: a@gmail.com\n"
+    )
+    outlook = b"Received: by a.outlook.com\n" * 6 + b"X-MS-Exchange-Organization-SCL: 9\nTo: x@y\n"
+    dated = b"" if name == "DATE_MALFORMED" else b"Date: 4 Mar %d 09:12 GMT\n"
+    scanner, message = Scanner(), CASES[name][0]
+    first = scanner.scan(gmail + dated.replace(b"%d", b"2002") + message)
+    assert first.hits == scanner.scan(outlook + dated.replace(b"%d", b"2026") + message).hits
+
+
+def test_a_removed_sender_is_no_evidence():
+    for sender in ("", "[removed]"):
+        assert not {name for name in hits(raw(AWAY, sender)) if name.startswith("FROM")}
+
+
+def test_a_user_who_has_logged_in_is_no_stranger():
+    assert "FROM_NO_DOMAIN" not in hits(CASES["FROM_NO_DOMAIN"][0], Session(user="a"))
+
+
+def test_a_bounce_is_not_a_held_parcel():
+    text = "Delivery failed: the mailbox is full. See https://other.com/help"
+    assert not {n for n in hits(raw(text, "Mail Delivery <mailer-daemon@gmail.com>")) if n[:4] in ("ASKS", "FROM")}  # fmt: skip
+
+
+def test_the_model_written_legitimate_mail_passes():
+    scanner = Scanner()
+    messages = runpy.run_path(str(ROOT / "tests/legitimate/messages.py"))["messages"]()
+    results = {name: scanner.scan(message) for name, message in messages}
+    assert len(results) > 150
+    assert [name for name, result in results.items() if result.spam or result.skipped] == []
+
+
+@given(st.text('ab1@.<>"(),_ =?é', max_size=30), st.text("ab1.-_:/@%[]", max_size=20))
+def test_any_sender_and_link_give_a_profile(sender, link):
+    message = raw(button(f"http://{link}"), sender, extra=f"Reply-To: {sender[::-1]}")
+    assert not Scanner().scan(message).skipped
