@@ -21,6 +21,11 @@ DISCLAIMER = (
     "disclosure is prohibited; please tell the sender and delete all copies. Views expressed are "
     "those of the author and not necessarily of the firm, which accepts no liability for viruses."
 )
+PLAIN_FOOTER = (
+    "You are getting this because you joined the allotment group. To leave it, or to hear from us "
+    "less often, visit your settings page.\n\nBe kind to the others and keep to the topic. Our hut "
+    "is open on Saturdays from nine to noon, and the gate is locked at dusk all the year round."
+)
 GERMAN_DISCLAIMER = (
     "Diese Nachricht kann vertrauliche und rechtlich geschützte Angaben enthalten. Sind Sie nicht "
     "der richtige Adressat oder haben Sie sie irrtümlich erhalten, so sagen Sie es bitte dem "
@@ -55,6 +60,8 @@ SHARED_PARTS = {
     "closing": lambda own: mail(f"{own}\n\nKind regards,\nAna\n{ENGLISH}"),
     "ruled off": lambda own: mail(f"{own}\n{'_' * 40}\n{NOTE}\n{'-' * 40}\n{NOTE.upper()[::-1]}"),
     "disclaimer": lambda own: mail(f"{own}\n\n{DISCLAIMER}"),
+    "footer in plain words": lambda own: mail(f"Hi Bo,\n\n{own}\n\n{PLAIN_FOOTER}"),
+    "long advert": lambda own: mail(f"{own}\n\n---\n{ENGLISH}"),
     "disclaimer in html": lambda own: mail(None, html=f"<p>{own}<p><small>{DISCLAIMER}"),
     "german disclaimer": lambda own: mail(f"{own} {GERMAN_DISCLAIMER}"),
     "chinese disclaimer": lambda own: mail(f"{own}\n{CHINESE_DISCLAIMER}"),
