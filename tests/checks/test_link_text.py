@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mailweir import Scanner
-from mailweir.checks.link_text import shown_address
+from mailweir.message.link_text import shown_address
 from support import NOTE, hits, mail
 
 
@@ -85,7 +85,7 @@ def test_link_text_never_tags_by_itself():
         ("example.com/b", "https://b.example.net/"),
     )
     assert len(found(raw)) == 3
-    assert not Scanner({"checks": {"classifier": False}}).scan(raw).spam
+    assert not Scanner({"checks": {"classifier": False, "profile": False}}).scan(raw).spam
 
 
 @given(st.lists(st.sampled_from(["http://", "www", ".", "com", "é", "@", "/", " ", "a", ":1"])))

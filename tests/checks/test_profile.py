@@ -78,7 +78,7 @@ CASES = {
     "STYLED_LETTERS": (raw(subject="𝐅𝐑𝐄𝐄 gift"), raw(subject="ＮＨＫ ™ gift")),
     "SUBJECT_DISGUISED": (raw(subject="Yοur accοunt"), raw(subject="Ваш iPhone")),
     "NAME_DECORATED": (raw(sender="Final_Notice <a@b.com>"), raw(sender="O'Neill-Smith & Co. <a@b.com>")),
-    "SUBJECT_CODE": (raw(subject="Notice qXz2Fb4pfLk"), raw(subject="Booking EXF4NVW")),
+    "SUBJECT_CODE": (raw(subject="Notice qX7z2Fb4pf9Lk"), raw(subject="Booking EXF4NVW")),
     "SUBJECT_PADDED": (raw(subject="hurry_up_rewards_here"), raw(subject="Wait... what?")),
     "SUBJECT_SHOUTS": (raw(subject="YOUR FUNDS"), raw(subject="FYI")),
     "SUBJECT_ADDRESS": (raw(subject="b@example.com, you won"), raw(subject="Undeliverable mail to b@example.com")),

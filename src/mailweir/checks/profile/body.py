@@ -30,7 +30,7 @@ BODY_IMAGE_MAP = fitted("BODY_IMAGE_MAP", 1.0, "The links are regions of one pic
 BODY_BARE_BUTTON = fitted(
     "BODY_BARE_BUTTON",
     0.5,
-    "HTML without a plain part leads to one or two pages elsewhere.",
+    "HTML with no plain part leads to a page or two elsewhere.",
     UNKNOWN,
 )
 BODY_IN_ATTACHMENT = fitted(
