@@ -171,3 +171,17 @@ def test_an_address_in_use_is_one_line_and_is_not_taken_over(server):
         assert (done.returncode, done.stderr.count("\n")) == (2, 1)
         assert "spamd cannot listen on" in done.stderr
     assert server.spamd_socket.is_socket()
+
+
+def test_a_log_that_nobody_reads_holds_up_no_mail(start_server):
+    server = start_server(server={"workers": 1})
+    server.stop()
+    with subprocess.Popen(server.process.args, stderr=subprocess.PIPE) as process:
+        try:
+            wait_until(lambda: is_listening(server.http))
+            for _ in range(300):  # Several times what a pipe holds.
+                assert server.request("/v1/scan", HAM, {"Queue-Id": "Q" * 500})[0] == 200
+            process.terminate()
+            assert process.wait(30) == 0
+        finally:
+            process.kill()
