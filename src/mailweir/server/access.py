@@ -1,16 +1,15 @@
 """Who may scan, and who may teach or steer the filter."""
 
 import hmac
-import os
 import re
 from collections.abc import Iterable, Mapping
 from enum import Enum, auto
-from pathlib import Path
 
 from mailweir.auth.networks import is_within, parse_ip
 from mailweir.config import Config
 from mailweir.errors import ConfigError
 from mailweir.server.listeners import Listener, shown
+from mailweir.server.tokens import read_token, token_path
 
 _LOOPBACK = ("127.0.0.0/8", "::1")
 _SHORTEST_ON_NETWORK = 16
@@ -28,8 +27,8 @@ class Level(Enum):
 class Access:
     def __init__(self, config: Config) -> None:
         self._settings = config.server
-        self._token_file = config.state_folder / Path(config.server.token_file).expanduser()
-        self._token = os.environ.get("MAILWEIR_TOKEN", "").strip() or self._read_token()
+        self._token_file = token_path(config)
+        self._token = read_token(config)
 
     def require_safe(self, listeners: Iterable[Listener]) -> None:
         """Refuse a set-up that would let a network teach the filter without a good token."""
@@ -75,19 +74,6 @@ class Access:
         if is_within(parse_ip(peer), _LOOPBACK):
             return level is Level.SCAN or bool(_LOCAL_HOST.fullmatch(host))
         return is_within(parse_ip(peer), self._settings.scan_networks)
-
-    def _read_token(self) -> str:
-        try:
-            return self._token_file.read_text(encoding="utf-8-sig").strip()
-        except OSError as error:
-            if isinstance(error, FileNotFoundError) and self._settings.token_file == "token":
-                return ""
-            raise ConfigError(
-                f"{self._token_file}: cannot read the token: {error.strerror}. "
-                "Set server.token_file to a file that this user can read."
-            ) from None
-        except UnicodeDecodeError:
-            raise ConfigError(f"{self._token_file}: not UTF-8. Save the token as UTF-8.") from None
 
 
 def _bytes(text: str) -> bytes:

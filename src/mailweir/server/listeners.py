@@ -39,6 +39,14 @@ def shown(address: Address) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
+def reachable(address: Address) -> Address:
+    """Return where a client on this machine finds a front that listens at `address`."""
+    if isinstance(address, str):
+        return address
+    host, port = address
+    return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port
+
+
 def bind(front: str, address: Address) -> Listener:
     try:
         bound = _bind_path(address) if isinstance(address, str) else _bind_port(*address)

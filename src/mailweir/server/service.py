@@ -15,6 +15,7 @@ from mailweir.server import admin_socket, http, listeners, log, metrics, milter,
 from mailweir.server.clients import Client, Clients, client_of
 from mailweir.server.gateway import Gateway, Generation
 from mailweir.server.listeners import Listener
+from mailweir.server.systemd import notify_ready
 from mailweir.server_settings import FRONTS
 
 Conversation = Callable[[Gateway, asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
@@ -46,6 +47,7 @@ async def serve(load: Callable[[], Config]) -> None:
         cleanup.callback(log.finish)
         service = _Service(load, cleanup)
         await service.start()
+        notify_ready()
         chores = [service.clients.keep_time(), service.reload_on(reload)]
         chores.append(service.gateway.observer.keep_fresh())
         tasks = [asyncio.create_task(chore) for chore in chores]

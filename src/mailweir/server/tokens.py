@@ -1,0 +1,28 @@
+"""Where the server's token is kept."""
+
+import os
+from pathlib import Path
+
+from mailweir.config import Config
+from mailweir.errors import ConfigError
+
+
+def token_path(config: Config) -> Path:
+    return config.state_folder / Path(config.server.token_file).expanduser()
+
+
+def read_token(config: Config) -> str:
+    """Return MAILWEIR_TOKEN, or else what the file holds. Only the usual file may be missing."""
+    path = token_path(config)
+    try:
+        given = os.environ.get("MAILWEIR_TOKEN", "").strip()
+        return given or path.read_text(encoding="utf-8-sig").strip()
+    except OSError as error:
+        if isinstance(error, FileNotFoundError) and config.server.token_file == "token":
+            return ""
+        raise ConfigError(
+            f"{path}: cannot read the token: {error.strerror}. "
+            "Set server.token_file to a file that this user can read."
+        ) from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path}: not UTF-8. Save the token as UTF-8.") from None
