@@ -56,10 +56,8 @@ def test_ham_is_accepted(exim, server):
     assert reply.startswith("250 OK id=")
     if variant:  # Only this one carries the session.
         queue_id = reply.partition("=")[2]
-        logged = lambda: [
-            each for each in server.log("message") if each.get("queue_id") == queue_id
-        ]  # noqa: E731
-        assert wait_until(logged)[0]["ip"] == "127.0.0.1"
+        (line,) = wait_until(lambda: [x for x in server.log("message") if queue_id in x.values()])
+        assert line["ip"] == "127.0.0.1"
 
 
 def test_spam_has_its_score_and_report(exim):
