@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from mailweir.message import read_message
 from mailweir.message.hosts import registered_domain
+from mailweir.message.links import _resolve, resolve_fully
 from support import NOTE, mail
 
 
@@ -84,6 +85,7 @@ def test_links_inside_attached_pages(name, data):
 @pytest.mark.parametrize(("host", "domain"), [
     ("a.b.example.co.uk", "example.co.uk"),
     ("www.site.github.io", "site.github.io"),
+    ("a.b.xn--55qx5d.cn", "b.xn--55qx5d.cn"),
     ("192.0.2.1", "192.0.2.1"),
     ("localhost", "localhost"),
 ])  # fmt: skip
@@ -97,3 +99,12 @@ def test_a_target_survives_any_path_and_several_redirectors(label, path, hops):
     for _ in range(hops):
         url = f"https://r.example/?to={quote(url, safe='')}"
     assert f"{label}.example" in hosts(mail(None, html=f'<a href="{url}">x</a>'))
+
+
+URL_PIECES = ["a", "b1", ".", ".com", "/", "..", "%2e", "%41", "?", "#", "@", ":", "0x", "xn--", "A", "-", "'", "\\", "é"]  # fmt: skip
+
+
+@given(st.lists(st.sampled_from(URL_PIECES), max_size=4).map("".join), st.lists(st.sampled_from(URL_PIECES)).map("".join))  # fmt: skip
+def test_the_quick_resolver_agrees_with_the_full_one(host, path):
+    for url in (f"https://{host}/{path}", f"http://{host}.com/{path}"):
+        assert _resolve(url, "") == resolve_fully(url, "")

@@ -14,7 +14,8 @@ MAX_HOST = 253  # RFC 1035 section 2.3.4: a longer name cannot resolve.
 
 @cache
 def _suffixes() -> PublicSuffixList:
-    return PublicSuffixList()
+    # Punycoding the whole list would be most of the time that it takes to load.
+    return PublicSuffixList(accept_encoded_idn=False)
 
 
 def ascii_host(host: str) -> str:
@@ -31,7 +32,7 @@ def ascii_host(host: str) -> str:
 
 
 def unicode_host(host: str) -> str:
-    return ada_url.idna.decode(host) if "xn--" in host else host
+    return ada_url.idna.decode(host) if "xn--" in host and host.isascii() else host
 
 
 def is_ip(host: str) -> bool:
@@ -44,11 +45,13 @@ def registered_domain(host: str) -> str:
 
     An IP address, or a name with no such part, is returned as it is.
     """
-    return host if is_ip(host) else _suffixes().privatesuffix(host) or host
+    domain = None if is_ip(host) else _suffixes().privatesuffix(unicode_host(host))
+    return ".".join(host.split(".")[-domain.count(".") - 1 :]) if domain else host
 
 
+@lru_cache(maxsize=8_192)
 def has_known_suffix(host: str) -> bool:
-    return _suffixes().publicsuffix(host, accept_unknown=False) is not None
+    return _suffixes().publicsuffix(unicode_host(host), accept_unknown=False) is not None
 
 
 def listed(host: str, domains: Container[str]) -> str | None:

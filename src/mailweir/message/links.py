@@ -14,6 +14,11 @@ from mailweir.message.transfer import decode_base64
 from mailweir.text.patterns import take_addresses
 
 _SCHEMES = ("http:", "https:", "ftp:", "file:")
+# Addresses that a browser would leave exactly as they are, which is nine in ten.
+_PLAIN_URL = re.compile(
+    r"https?://((?:(?!xn--)[a-z0-9-]++\.)++(?!0x|xn--)[a-z]++)/(?:[\w!$&()*+,./:;=?@~-]++|%(?!2[eE]))*+",
+    re.A,
+)
 _BARE_HOST = re.compile(r"\s*+((?:[\w-]{1,63}+\.){1,10}+[\w-]{2,63}+)(/|:\d|\?|\s*+$)")
 # Without "www." or a path, a dotted name is mostly a file or code: setup.py, data.frame, x.id.
 _PLAIN_WEB_SUFFIXES = frozenset(
@@ -95,6 +100,12 @@ class LinkList:
 
 def _resolve(href: str, base: str) -> tuple[str, str] | None:
     """Return the address and host that a click would open, if it opens a host at all."""
+    if (plain := _PLAIN_URL.fullmatch(href)) and "/." not in href and len(plain[1]) <= MAX_HOST:
+        return href[:_MAX_URL], plain[1]
+    return resolve_fully(href, base)
+
+
+def resolve_fully(href: str, base: str) -> tuple[str, str] | None:
     if not base and not href.startswith("http"):
         # Mail has no address of its own; clients complete these two forms all the same.
         if href.lstrip().startswith("//"):
@@ -115,7 +126,8 @@ def _resolve(href: str, base: str) -> tuple[str, str] | None:
 
 
 def _carried(url: str, host: str) -> Iterator[str]:
-    for match in _CARRIED.finditer(url, len("http://") + len(host)):
+    rest = url[len("http://") + len(host) :]
+    for match in _CARRIED.finditer(rest) if "aHR0c" in rest or "http" in rest.lower() else ():
         if match["base64"]:
             data = match["base64"].replace("-", "+").replace("_", "/").encode()
             yield decode_base64(data).decode("latin-1")

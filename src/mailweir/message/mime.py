@@ -29,6 +29,7 @@ class Part:
     headers: Headers
     content_type: Parameters
     type: str
+    encoding: str
     parent: "Part | None"
     depth: int
     start: int  # Of the body.
@@ -36,10 +37,6 @@ class Part:
     boundary: bytes = b""
     has_children: bool = False
     shadowed: "Part | None" = None  # An enclosing multipart with the same boundary.
-
-    @property
-    def encoding(self) -> str:
-        return Parameters(self.headers.raw("content-transfer-encoding")).value
 
 
 def with_standard_lines(raw: bytes) -> bytes:
@@ -144,9 +141,10 @@ class _Splitter:
             # RFC 2045 section 5.2 and RFC 2046 section 5.1.5 give the defaults.
             in_digest = parent is not None and parent.type == "multipart/digest"
             kind = "message/rfc822" if in_digest else "text/plain"
+        encoding = Parameters(headers.raw("content-transfer-encoding")).value
         depth = parent.depth + 1 if parent else 0
         self.overruns.exceeded(limits.NESTING, depth)
-        part = Part(headers, content_type, kind, parent, depth, body, len(self.raw))
+        part = Part(headers, content_type, kind, encoding, parent, depth, body, len(self.raw))
         if parent:
             parent.has_children = True
         self.parts.append(part)
@@ -196,5 +194,5 @@ class _Splitter:
         self.overruns.note(limits.PARTS)
         headers = Headers(b"", self.overruns)
         self.parts.append(
-            Part(headers, Parameters(b""), "text/plain", None, 0, start, len(self.raw))
+            Part(headers, Parameters(b""), "text/plain", "", None, 0, start, len(self.raw))
         )

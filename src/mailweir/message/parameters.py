@@ -22,7 +22,7 @@ class Parameters:
     __slots__ = ("_plain", "_sections", "value")
 
     def __init__(self, field: bytes) -> None:
-        match = _VALUE.match(field)
+        match = _VALUE.match(field) if field else None
         self.value = b"".join(match[1].split()).decode().lower() if match else ""
         self._plain: dict[bytes, bytes] = {}
         self._sections: dict[bytes, dict[int, tuple[bytes, bool]]] = {}
@@ -30,7 +30,9 @@ class Parameters:
             return
         for found in islice(_PARAMETER.finditer(field), _MAX_PARAMETERS):
             name, number, escaped, quoted, bare = found.groups()
-            value = bare.rstrip() if quoted is None else re.sub(rb'\\(["\\])', rb"\1", quoted)
+            value = bare.rstrip() if quoted is None else quoted
+            if quoted and b"\\" in quoted:
+                value = re.sub(rb'\\(["\\])', rb"\1", quoted)
             if number is None and escaped is None:
                 self._plain.setdefault(name.lower(), value)
             else:
@@ -51,7 +53,7 @@ class Parameters:
         """Return a parameter that people read, such as a file name."""
         if name not in self._sections:
             # RFC 2047 forbids encoded words here, and every client accepts them.
-            return decode_value(self._plain.get(name, b""))
+            return decode_value(self._plain[name]) if name in self._plain else ""
         data, label = self._joined(name)
         return charsets.decode(data, label) if label else decode_value(data)
 

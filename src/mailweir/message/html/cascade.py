@@ -1,11 +1,12 @@
 """Combine the browser's defaults, the sheet, inline styles and inheritance for one element."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from turbohtml import Doctype, Document, Element
 
 from mailweir.message.html.declarations import Declaration, parse_declarations
-from mailweir.message.html.sheet import Rule, Sheet
+from mailweir.message.html.sheet import Sheet
 from mailweir.message.html.visibility import DEFAULT_FONT, UNREADABLE_FONT, Look, computed, look_of
 
 # The HTML Standard's section 15, "Rendering".
@@ -21,6 +22,7 @@ _DISPLAY = {
     ),
     **dict.fromkeys(["table", "tbody", "td", "tfoot", "th", "thead", "tr"], "table"),
 }
+BLOCKS = frozenset(_DISPLAY)
 _OWN_FONT = frozenset({"button", "input", "select", "textarea"})
 _RESET_FONT = Declaration("font-size", "medium", False)
 _RESET_COLOUR = Declaration("color", "black", False)
@@ -62,54 +64,55 @@ class Cascade:
         self.sheet = Sheet(ignore_case=self._quirks)
         for style in document.iter_elements("style") if styled else ():
             self.sheet.add(style.text, conditional=not _always_applies(style))
+        self.reads_class = "." in self.sheet.asks
+        self.reads_id_or_hidden = "#" in self.sheet.asks or bool(document.select_one("[hidden]"))
 
     def inside(self, element: Element, outer: Inherited) -> tuple[Inherited, bool, bool]:
         """Return the state inside an element and whether it is a block.
 
         The third value says whether that holds for every element with the same attributes.
         """
-        tag, attr = element.tag, element.attr
+        tag, attr, sheet = element.tag, element.attr, self.sheet
         if not self._styled:
-            return outer, tag in _DISPLAY, True
-        rules = self.sheet.matching(tag, attr("class"), attr("id")) if self.sheet.rules else []
-        certain = [rule for rule in rules if rule.certain]
-        look = self._look(element, certain)
+            return outer, tag in BLOCKS, True
+        names = sheet.names(tag, attr("class"), attr("id")) if sheet else set()
+        certain = sheet.certain_for(names) if sheet.certain else ()
+        below = self._defaults(element, tag) + certain
+        style, marked_hidden = attr("style") or "", attr("hidden") is not None
+        look_for = _cached_look if len(style) < 1_000 and len(below) < 50 else _look
+        look = look_for(tag, below, style, marked_hidden)
         # With no tags inside, an element has no line but its first.
         alone = look.first_line_away and element.find() is None
         inner = outer.under(look._replace(removed=True) if alone else look)
-        if inner.hidden and len(certain) < len(rules):
-            possible = self._look(element, rules)
-            inner = inner.or_as_shown_in(outer.under(possible))
-            return inner, look.block or possible.block, not look.first_line_away
+        if inner.hidden and not outer.removed and (possible := sheet.possible_for(names)):
+            other = _look(tag, below + possible, style, marked_hidden)
+            inner = inner.or_as_shown_in(outer.under(other))
+            return inner, look.block or other.block, not look.first_line_away
         return inner, look.block, not look.first_line_away
 
-    def _look(self, element: Element, rules: list[Rule]) -> Look:
-        tag, attr = element.tag, element.attr
-        declarations = self._defaults(element, tag)
-        for rule in rules:
-            declarations += rule.declarations
-        if style := attr("style"):
-            declarations += parse_declarations(style)
-        if not declarations and attr("hidden") is None:
-            return Look(block=tag in _DISPLAY)
-        values = computed(declarations)
-        if attr("hidden") is not None:
-            values.setdefault("display", "none")
-        if tag in ("html", "body"):
-            # Their overflow belongs to the window, so it clips nothing.
-            values |= {"overflow-x": "visible", "overflow-y": "visible"}
-        return look_of(values, _DISPLAY.get(tag, "inline"))
-
-    def _defaults(self, element: Element, tag: str) -> list[Declaration]:
+    def _defaults(self, element: Element, tag: str) -> tuple[Declaration, ...]:
         """Return what the browser's own sheet and the old attributes undo."""
         if tag in _OWN_FONT or (tag == "table" and self._quirks):
-            return [_RESET_FONT, _RESET_COLOUR]
+            return _RESET_FONT, _RESET_COLOUR
         if tag == "a" and element.attr("href") is not None:
-            return [_RESET_COLOUR]
+            return (_RESET_COLOUR,)
         if tag == "font":
             resets = (("size", _RESET_FONT), ("color", _RESET_COLOUR))
-            return [reset for name, reset in resets if element.attr(name)]
-        return []
+            return tuple(reset for name, reset in resets if element.attr(name))
+        return ()
+
+
+def _look(tag: str, below: tuple[Declaration, ...], style: str, marked_hidden: bool) -> Look:
+    values = computed(below + parse_declarations(style))
+    if marked_hidden:
+        values.setdefault("display", "none")
+    if tag in ("html", "body"):
+        # Their overflow belongs to the window, so it clips nothing.
+        values |= {"overflow-x": "visible", "overflow-y": "visible"}
+    return look_of(values, _DISPLAY.get(tag, "inline"))
+
+
+_cached_look = lru_cache(maxsize=4_096)(_look)
 
 
 def _always_applies(style: Element) -> bool:

@@ -7,6 +7,7 @@ might apply, so it can show text again but never hides any.
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import filterfalse
 from typing import NamedTuple
 
 from mailweir.message import limits
@@ -28,71 +29,76 @@ _CLASS_ATTRIBUTE = re.compile(r"""\[class~?=["']?([\w-]++)["']?\]""")
 _COMBINATOR = re.compile(r"[\s>+~]")
 _NAMES = re.compile(r"[.#][\w-]+")
 _NO_RULES_INSIDE = ("@font-face", "@page", "@keyframes", "@-")
-_UNCERTAIN_RANK = (10**6, 0, 0)  # Unknown specificity: above every certain rule.
+
+Declarations = tuple[Declaration, ...]
 
 
-class Rule(NamedTuple):
+class _Rule(NamedTuple):
     rank: tuple[int, int, int]
     order: int
-    needs: frozenset[str]  # "p", ".note", "#top"
-    declarations: tuple[Declaration, ...]
+    needs: list[str]  # "p", ".note", "#top"
+    body: str  # Parsed only if it reaches an element, which most rules of a template never do.
 
-    @property
-    def certain(self) -> bool:
-        return self.rank != _UNCERTAIN_RANK
+
+_Index = defaultdict[str, list[_Rule]]
 
 
 class Sheet:
     def __init__(self, ignore_case: bool) -> None:
         self.ignore_case = ignore_case  # Of classes and ids, as browsers do in quirks mode.
-        self.rules: defaultdict[str, list[Rule]] = defaultdict(list)
+        self.certain: _Index = defaultdict(list)
+        self.possible: _Index = defaultdict(list)
+        self.asks = ""  # Holds "." if a selector names a class, and "#" if one names an id.
         self._work = 0
+
+    def __bool__(self) -> bool:
+        return bool(self.certain or self.possible)
 
     def add(self, css: str, conditional: bool) -> None:
         for selectors, body, certain in self._blocks(css):
-            if declarations := parse_declarations(body):
-                self._add_rules(selectors, declarations, certain and not conditional)
+            if "[" in selectors or "(" in selectors:
+                selectors = _CLASS_ATTRIBUTE.sub(r".\1:x", selectors)
+                selectors = _BRACKETED.sub(":x", _BRACKETED.sub(":x", selectors))
+            self.asks += "".join(c for c in ".#" if c in selectors and c not in self.asks)
+            for selector in selectors.split(","):
+                self._file(selector.strip(), body, certain and not conditional)
 
-    def matching(self, tag: str, classes: str | None, id_: str | None) -> list[Rule]:
-        """Return the rules that might reach an element, from weakest to strongest."""
+    def names(self, tag: str, classes: str | None, id_: str | None) -> set[str]:
+        """Return all that a selector can ask of an element."""
         names = [f".{name}" for name in classes.split()] if classes else []
         if id_:
             names.append(f"#{id_}")
-        has = {tag, "*", *(map(str.lower, names) if self.ignore_case else names)}
-        candidates = [rule for name in has for rule in self.rules.get(name, ())]
-        found = sorted(rule for rule in candidates if rule.needs <= has)
-        self._spend((len(candidates) + sum(len(rule.declarations) for rule in found)) // 10)
-        return found
+        return {tag, "*", *(map(str.lower, names) if self.ignore_case else names)}
 
-    def _add_rules(self, selectors: str, all_: tuple[Declaration, ...], certain: bool) -> None:
-        showing = None
-        if "[" in selectors or "(" in selectors:
-            selectors = _CLASS_ATTRIBUTE.sub(r".\1:x", selectors)
-            selectors = _BRACKETED.sub(":x", _BRACKETED.sub(":x", selectors))
-        for selector in map(str.strip, selectors.split(",")):
-            self._spend(1)
-            if certain and selector and (simple := _COMPOUND.fullmatch(selector)):
-                names = _NAMES.findall(simple[2])
-                ids = simple[2].count("#")
-                rank = (ids, len(names) - ids, int(simple[1] not in (None, "*")))
-                self._file(simple[1], names, rank, all_)
-                continue
-            if showing is None:
-                showing = tuple(each for each in all_ if not might_hide(each))
+    def certain_for(self, names: set[str]) -> Declarations:
+        """Return the declarations that reach an element, from weakest to strongest."""
+        return self._reaching(names, self.certain)
+
+    def possible_for(self, names: set[str]) -> Declarations:
+        """Return those that might reach it too, and that could only show it."""
+        return tuple(filterfalse(might_hide, self._reaching(names, self.possible)))
+
+    def _reaching(self, names: set[str], index: _Index) -> Declarations:
+        if not (filed := names & index.keys()):
+            return ()
+        candidates = [rule for name in filed for rule in index[name]]
+        rules = sorted(rule for rule in candidates if names.issuperset(rule.needs))
+        self._spend(len(candidates) // 4 + sum(len(rule.body) for rule in rules) // 100)
+        return tuple(each for rule in rules for each in parse_declarations(rule.body))
+
+    def _file(self, selector: str, body: str, certain: bool) -> None:
+        self._spend(1)
+        index = self.certain
+        if not (certain and selector and (simple := _COMPOUND.fullmatch(selector))):
             # The last compound names the element; whatever else is asked of it might hold.
-            last = _COMBINATOR.split(selector)[-1]
-            if showing and (simple := _COMPOUND.match("" if "\\" in selector else last)):
-                self._file(simple[1], _NAMES.findall(simple[2]), _UNCERTAIN_RANK, showing)
-
-    def _file(
-        self,
-        tag: str | None,
-        names: list[str],
-        rank: tuple[int, int, int],
-        declarations: tuple[Declaration, ...],
-    ) -> None:
-        needs = [(tag or "*").lower(), *(map(str.lower, names) if self.ignore_case else names)]
-        self.rules[needs[-1]].append(Rule(rank, self._work, frozenset(needs), declarations))
+            last = "" if "\\" in selector else _COMBINATOR.split(selector)[-1]
+            simple, index = _COMPOUND.match(last), self.possible
+        tag, names = simple.groups() if simple else (None, "")
+        needs = _NAMES.findall(names.lower() if self.ignore_case else names)
+        ids = names.count("#")
+        rank = (ids, len(needs) - ids, int(tag not in (None, "*")))
+        needs.insert(0, (tag or "*").lower())
+        index[needs[-1]].append(_Rule(rank, self._work, needs, body))
 
     def _blocks(self, css: str) -> Iterator[tuple[str, str, bool]]:
         """Yield (selectors, declarations, certain) for each rule, at any depth."""

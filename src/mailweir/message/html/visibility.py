@@ -6,9 +6,10 @@ wrongly drop would be a lure that the recipient reads and the filter does not.
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
-from mailweir.message.html.declarations import Declaration
+from mailweir.message.html.declarations import RELEVANT, Declaration
 
 DEFAULT_FONT = 16.0  # Pixels.
 UNREADABLE_FONT = 1.0
@@ -38,6 +39,9 @@ _OTHER_DISPLAYS = {
     "inherit", "initial", "unset", "revert", "revert-layer",
 }  # fmt: skip
 _DISPLAYS = _BLOCK_DISPLAYS | _INLINE_BOXES | _OTHER_DISPLAYS
+_SELDOM_SET = frozenset(
+    name for name in RELEVANT if not re.match("color|font|padding|.*(?:height|width)$", name)
+)
 _CLIPPING = ("hidden", "clip", "auto", "scroll")
 _INHERITING = (None, "inherit", "unset", "currentcolor")
 
@@ -85,6 +89,9 @@ def _is_display(value: str) -> bool:
 
 
 def look_of(values: dict[str, str], default_display: str) -> Look:
+    if _SELDOM_SET.isdisjoint(values):  # Most styles set a font, a colour and some sizes.
+        block = default_display != "inline"
+        return Look(block, False, None, _is_transparent(values), *_font(values.get("font-size")))
     display = values.get("display", default_display)
     out_of_flow = values.get("position") in ("absolute", "fixed")
     floated = out_of_flow or values.get("float") in ("left", "right")
@@ -93,9 +100,9 @@ def look_of(values: dict[str, str], default_display: str) -> Look:
     is_box = is_box or (floated and display == "inline")
     animated = values.get("animation-name", values.get("animation", "none")) != "none"
     removed = display == "none" or (not animated and _is_out_of_sight(values, is_box, out_of_flow))
-    visibility, colour = values.get("visibility"), values.get("color")
+    visibility = values.get("visibility")
     invisible = None if visibility in _INHERITING else visibility in ("hidden", "collapse")
-    transparent = None if colour in _INHERITING else bool(_TRANSPARENT.fullmatch(colour or ""))
+    transparent = _is_transparent(values)
     if animated:
         invisible = transparent = False
     elif _is_painted_otherwise(values):
@@ -103,6 +110,11 @@ def look_of(values: dict[str, str], default_display: str) -> Look:
     block = display in _BLOCK_DISPLAYS or display.startswith("table")
     indented = is_box and _is_far_negative(values.get("text-indent"))
     return Look(block, removed, invisible, transparent, *_font(values.get("font-size")), indented)
+
+
+def _is_transparent(values: dict[str, str]) -> bool | None:
+    colour = values.get("color")
+    return None if colour in _INHERITING else bool(_TRANSPARENT.fullmatch(colour or ""))
 
 
 def _is_out_of_sight(values: dict[str, str], is_box: bool, out_of_flow: bool) -> bool:
@@ -151,6 +163,7 @@ def _is_painted_otherwise(values: dict[str, str]) -> bool:
     return clip == "text" or values.get("text-shadow", "none") != "none"
 
 
+@lru_cache(maxsize=256)
 def _font(size: str | None) -> tuple[float | None, float]:
     if size is None:
         return None, 1.0
@@ -175,6 +188,7 @@ def _is_nil(value: str | None) -> bool:
     return pixels is not None and 0 <= pixels <= _NO_ROOM
 
 
+@lru_cache(maxsize=1_024)
 def might_hide(declaration: Declaration) -> bool:
     """Tell whether a declaration can help to hide text, alone or with others."""
     name, value, _ = declaration

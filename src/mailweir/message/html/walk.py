@@ -10,7 +10,7 @@ from turbohtml import Document, Element, Node, Text
 
 from mailweir import data
 from mailweir.message import limits
-from mailweir.message.html.cascade import Cascade, Inherited
+from mailweir.message.html.cascade import BLOCKS, Cascade, Inherited
 from mailweir.message.html.declarations import UnreadableStyleError
 from mailweir.message.model import Markup
 
@@ -45,6 +45,15 @@ class Page:
     markup: Markup = field(default_factory=Markup)
 
 
+class _Step(NamedTuple):
+    """What holds inside an element, and the steps already worked out from there."""
+
+    state: Inherited
+    breaks: bool
+    hidden: bool
+    known: "dict[object, _Step]"
+
+
 def read_page(html: str, overruns: limits.Overruns) -> Page:
     document = turbohtml.parse(html, positions=False, allow_declarative_shadow_roots=False)
     try:
@@ -64,17 +73,19 @@ class _Walk:
         self.cascade = Cascade(document, styled)
 
     def run(self) -> Page:
-        shown, hidden = self.shown, self.hidden
-        has_rules = bool(self.cascade.sheet.rules)
+        shown, hidden, cascade = self.shown, self.hidden, self.cascade
+        by_class, by_more = cascade.reads_class, cascade.reads_id_or_hidden
         # Templates repeat a few dozen looks over thousands of elements.
-        known: dict[tuple[object, ...], tuple[Inherited, bool]] = {}
-        stack: list[tuple[Iterator[Node], Inherited, bool, tuple[str, int] | None]] = []
+        known_in: dict[Inherited, dict[object, _Step]] = {}
+        tags = set()
+        stack: list[tuple[Iterator[Node], _Step, tuple[str, int] | None, str]] = []
         children: Iterator[Node] = iter(self.document)
-        state = Inherited()
+        step = _Step(Inherited(), False, False, {})
+        state, _, is_hidden, known = step
         while True:
             for node in children:
                 if type(node) is Text:
-                    if not state.hidden:
+                    if not is_hidden:
                         shown.append(node.data)
                     elif (text := node.data).isspace():
                         # A blank between two links that undo their parent's zero font.
@@ -83,38 +94,50 @@ class _Walk:
                         hidden.append(text)
                         self.cuts.add(len(shown))
                 elif type(node) is Element:
-                    tag, attr = node.tag, node.attr
-                    key: tuple[object, ...] = (state, tag, attr("style"), attr("hidden"))
-                    if has_rules:
-                        key += (attr("class"), attr("id"))
-                    if tag == "font" or tag == "a":
-                        key += (attr("size"), attr("color"), attr("href") is None)
-                    if (found := known.get(key)) is None:
-                        inner, block, reusable = self.cascade.inside(node, state)
-                        found = (inner, block)
+                    tag = node.tag
+                    attr = node.attr
+                    key: object = (tag, attr("style"), by_class and attr("class"))
+                    if by_more:
+                        key = (key, attr("id"), attr("hidden"))
+                    if tag == "a":
+                        key = (key, attr("href") is None)
+                    elif tag == "font":
+                        key = (key, not attr("size"), not attr("color"))
+                    if (inner := known.get(key)) is None:
+                        inside, block, reusable = cascade.inside(node, state)
+                        breaks = block and not inside.removed
+                        inner = _Step(
+                            inside, breaks, inside.hidden, known_in.setdefault(inside, {})
+                        )
+                        tags.add(tag)
                         if reusable:
-                            known[key] = found
-                    inner, block = found
-                    anchor = self._note(node, tag, inner) if tag in _NOTABLE else None
-                    if tag in _NOT_TEXT:
-                        continue
-                    if block and not inner.removed:
+                            known[key] = inner
+                    anchor = None
+                    if tag in _NOTABLE:
+                        anchor = self._note(node, tag, inner.state)
+                        if tag in _NOT_TEXT:
+                            continue
+                    stack.append((children, step, anchor, tag))
+                    children, step, was_hidden = iter(node), inner, is_hidden
+                    state, breaks, is_hidden, known = step
+                    if breaks:
                         shown.append(_BREAK)
-                    if inner.hidden and (block or not state.hidden):
+                    if is_hidden and (breaks or not was_hidden or tag in BLOCKS):
                         hidden.append(" ")
-                    stack.append((children, state, block, anchor))
-                    children, state = iter(node), inner
                     break
             else:
                 if not stack:
-                    self.page.markup.made_up_tags = _count_made_up({str(key[1]) for key in known})
+                    self.page.markup.made_up_tags = _count_made_up(tags)
                     return self._finish()
-                inner = state
-                children, state, block, anchor = stack.pop()
+                breaks = step.breaks
+                children, step, anchor, ended = stack.pop()
                 if anchor:
-                    self._close_anchor(*anchor, inner)
-                if block:
-                    (hidden if inner.removed else shown).append(" " if inner.removed else _BREAK)
+                    self._close_anchor(*anchor, state)
+                if breaks:
+                    shown.append(_BREAK)
+                elif step.hidden and is_hidden and ended in BLOCKS:
+                    hidden.append(" ")
+                state, _, is_hidden, known = step
 
     def _note(self, element: Element, tag: str, state: Inherited) -> tuple[str, int] | None:
         """Record what an element adds apart from text. For an anchor, return where it opens."""
