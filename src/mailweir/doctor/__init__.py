@@ -1,0 +1,26 @@
+"""Try each part of a set-up, and say how to mend what fails.
+
+Only what the settings name is contacted. Only made-up test data is sent, and nothing is learned.
+"""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from mailweir.config import Config
+from mailweir.doctor import dns, fronts, local, services
+from mailweir.doctor.report import Note
+from mailweir.errors import ConfigError
+
+
+def examine(path: Path | None, load: Callable[[], Config]) -> Iterator[tuple[str, Note]]:
+    """Yield each part's name and note. `load` gives the settings that `path` holds."""
+    try:
+        config = load()
+    except ConfigError as error:
+        fix = "Correct the file, or write a new one with `mailweir init`. Nothing else was tried."
+        yield "settings", Note("fail", str(error), fix)
+        return
+    yield "settings", Note("ok", str(path or "the defaults, since no file is named"))
+    for kind in (local, dns, services, fronts):
+        for probe in kind.probes(config):
+            yield probe.part, probe.run()

@@ -1,0 +1,81 @@
+"""The resolver, and the test entries of the lists that are asked through it."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from mailweir.checks.blocklist_presets import Blocklist
+from mailweir.clients.dns import Lookups, Records
+from mailweir.config import Config
+from mailweir.doctor.report import Note, Probe, off
+
+_ALWAYS_THERE = "a.root-servers.net"
+_OWN_RESOLVER = (
+    "Lists refuse public and busy resolvers. Run your own, such as Unbound, and name it in "
+    "dns.servers. If the list's zone holds a key, check that too."
+)
+
+
+def probes(config: Config) -> Iterator[Probe]:
+    authenticates = config.checks.get("authentication", True)
+    lists = config.blocklists if config.checks.get("blocklists", True) else ()
+    if authenticates or lists:
+        fix = "Name a DNS server that answers in dns.servers. Until then no sender is checked."
+        yield Probe("resolver", partial(_resolver, config), fix)
+    else:
+        yield off("resolver", "checks.authentication is false")
+    if not lists:
+        yield off("blocklists")
+    for each in lists:
+        yield Probe(each.name, partial(_blocklist, config, each.blocklist()), _OWN_RESOLVER)
+    cloudflare = config.cloudflare
+    if config.checks.get("cloudflare", True) and (cloudflare.malware or cloudflare.adult):
+        tests = [(cloudflare.malware_server, "malware.testcategory.com")]
+        tests += [(cloudflare.adult_server, "nudity.testcategory.com")] * cloudflare.adult
+        for server, name in tests:
+            fix = f"Let DNS queries out to {server}, or switch [cloudflare] off."
+            yield Probe("cloudflare", partial(_cloudflare, config, server, name), fix)
+
+
+def _addresses(config: Config, name: str, *servers: str) -> Records:
+    return Lookups(servers or config.dns.chosen_servers(), config.dns.timeout).get(name, "A")
+
+
+def _resolver(config: Config) -> Note:
+    named = ", ".join(config.dns.chosen_servers()) or "the one in /etc/resolv.conf"
+    if _addresses(config, _ALWAYS_THERE):
+        return Note("ok", f"{named} answers")
+    return Note(
+        "warn",
+        f"{named} answers, but says that {_ALWAYS_THERE} does not exist",
+        "Name a server that resolves public names in dns.servers, or no sender can be proved.",
+    )
+
+
+def _blocklist(config: Config, blocklist: Blocklist) -> Note:
+    """RFC 5782 section 5: a list holds one test entry, and never holds another."""
+    by_address = blocklist.kind == "client" or blocklist.takes_addresses
+    names = ("2.0.0.127", "1.0.0.127") if by_address else ("test", "invalid")
+    # The zone is never shown, since it can hold a key.
+    listed, unlisted = (_addresses(config, f"{name}.{blocklist.zone}") for name in names)
+    if not listed:
+        # Either it is shut to this resolver, or it is a site's own list and has no such entry.
+        return Note("warn", "its test entry is not listed, so perhaps nothing is", _OWN_RESOLVER)
+    if not (_is_listing(blocklist, listed) or "127.0.0.2" in listed):
+        return Note("fail", f"it refuses to answer for its test entry ({listed[0]})", _OWN_RESOLVER)
+    if _is_listing(blocklist, unlisted):
+        fix = "Remove it from [[blocklists]] now: it counts against all mail."
+        return Note("fail", "it lists what no list may hold, as a closed list does", fix)
+    return Note("ok", f"its test entry is listed ({listed[0]})")
+
+
+def _is_listing(blocklist: Blocklist, answers: Records) -> bool:
+    if any(each in blocklist.refusals for each in answers):
+        return False
+    return any(each in codes for each in answers for _, codes in blocklist.listings)
+
+
+def _cloudflare(config: Config, server: str, name: str) -> Note:
+    if "0.0.0.0" in _addresses(config, name, server):
+        return Note("ok", f"{server} blocks its test name")
+    fix = "Check the address in [cloudflare], and that no firewall redirects DNS."
+    return Note("fail", f"{server} does not block {name}", fix)

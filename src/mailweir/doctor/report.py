@@ -1,0 +1,33 @@
+"""What the doctor says about one part."""
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from mailweir.errors import describe
+
+Status = Literal["ok", "off", "warn", "fail"]
+
+
+class Note(NamedTuple):
+    status: Status
+    detail: str
+    fix: str = ""
+
+
+class Probe(NamedTuple):
+    part: str
+    look: Callable[[], Note]
+    fix: str = ""  # For when `look` raises.
+
+    def run(self) -> Note:
+        try:
+            return self.look()
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            return Note("fail", f"{place}{error.strerror or error}", self.fix)
+        except Exception as error:
+            return Note("fail", describe(error), self.fix)
+
+
+def off(part: str, reason: str = "not set up") -> Probe:
+    return Probe(part, lambda: Note("off", reason))

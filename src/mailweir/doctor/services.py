@@ -1,0 +1,80 @@
+"""Redis, clamd and the language model, each through the code that mail goes through."""
+
+import asyncio
+import math
+import secrets
+import tempfile
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from mailweir.abuse.redis_store import RedisStore
+from mailweir.abuse.store import Distinct, StoreError
+from mailweir.checks import llm
+from mailweir.clients import clamd
+from mailweir.config import Config
+from mailweir.doctor.local import letter
+from mailweir.doctor.report import Note, Probe, off
+from mailweir.message import read_message
+from mailweir.result import Result
+from mailweir.session import Session
+
+# In two pieces, so that no virus scanner takes this file for the test itself.
+EICAR = rb"X5O!P%@AP[4\PZX54(P^)7CC)7}$EICAR-" + b"STANDARD-ANTIVIRUS-TEST-FILE!$H+H*"
+
+_REDIS_FIXES = {
+    "down": "Start Redis, or correct the address and password in abuse.redis.",
+    "slow": "Check the way to Redis, or raise abuse.timeout.",
+    "full": "Raise Redis's maxmemory.",
+    "refused": "Use Redis 7 or later, with a user who may run scripts on the keys mailweir:*.",
+}
+
+
+def probes(config: Config) -> Iterator[Probe]:
+    if url := config.abuse.redis:
+        timeout = config.abuse.timeout
+        yield Probe("redis", lambda: asyncio.run(_redis(url, timeout)), _REDIS_FIXES["down"])
+    else:
+        yield off("redis")
+    if config.clamav.address and config.checks.get("clamav", True):
+        fix = "Start clamd, or correct clamav.address. The server's user must be able to open it."
+        yield Probe("clamd", partial(_clamd, config.clamav.address, config.clamav.timeout), fix)
+    else:
+        yield off("clamd")
+    if config.llm.api and config.checks.get("llm", True):
+        fix = "Check llm.url, llm.model and the key. A model that is loading needs a second try."
+        yield Probe("llm", partial(_language_model, config), fix)
+    else:
+        yield off("llm")
+
+
+async def _redis(url: str, timeout: float) -> Note:
+    store = RedisStore(url, timeout)
+    try:
+        # A write, which a full or read-only Redis refuses. No report shows it, and it expires.
+        test = Distinct("doctor", "test", [secrets.token_bytes(8)], ranked=False)
+        await store.update([test], patient=True)
+        await store.update([test])  # Now that it is connected, within the time that mail waits.
+    except StoreError as error:
+        return Note("fail", str(error), _REDIS_FIXES[error.failure])
+    finally:
+        await store.close()
+    return Note("ok", "it counts")
+
+
+def _clamd(address: str, timeout: float) -> Note:
+    if found := clamd.scan(clamd.parse_address(address), EICAR, time.monotonic() + timeout):
+        return Note("ok", f"it knows the EICAR test file, as {found}")
+    return Note("warn", "it takes the EICAR test file for clean", "Run freshclam for signatures.")
+
+
+def _language_model(config: Config) -> Note:
+    message = read_message(letter("Shall we move Thursday's meeting to ten? The room is taken."))
+    close_call = Result(0.0, "accept", None, None, (), ())
+    # A ledger of its own, so that no remembered verdict stands in for an answer.
+    with tempfile.TemporaryDirectory() as folder:
+        review = llm.build(config.llm, Path(folder), 0.0, math.inf, lambda session: False)
+        start = time.monotonic()
+        list(review.run(message, Session(), close_call))
+    return Note("ok", f"{config.llm.model} gave a verdict in {time.monotonic() - start:.1f} s")

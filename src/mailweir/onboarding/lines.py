@@ -1,0 +1,62 @@
+"""What to tell each mail server. With these lines, mail still flows while mailweir is down."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from mailweir.clients.clamd import Address
+from mailweir.config import Config
+from mailweir.errors import ConfigError
+from mailweir.server.listeners import reachable, shown
+from mailweir.server.service import addresses
+
+
+def _postfix(address: Address, config: Config) -> str:
+    milter = shown(address) if isinstance(address, str) else f"inet:{shown(address)}"
+    chroot = "# A chrooted smtpd, as on Debian, looks for the socket under /var/spool/postfix.\n"
+    return f"""\
+# Run these as root, once. Your other milters stay, and come after this one. The braces set
+# milter_default_action = accept for it alone, so mail passes while it is down.
+{chroot * isinstance(address, str)}\
+postconf -e "smtpd_milters = {{ {milter}, default_action=accept }} $(postconf -h smtpd_milters)"
+postfix reload
+"""
+
+
+def _exim(address: Address, config: Config) -> str:
+    place = address if isinstance(address, str) else f"{address[0].replace(':', '::')} {address[1]}"
+    return f"""\
+# In the main part of Exim's configuration:
+spamd_address = {place} variant=rspamd
+
+# In the DATA ACL, before its last `accept`. Under `warn`, mail passes while mailweir is down.
+  warn  remove_header = X-Spam-Flag : X-Spam-Score : X-Spam-Status : X-Spam-Level : X-Spam-Action
+  warn  spam       = nobody:true
+        add_header = X-Spam-Score: $spam_score
+  deny  condition  = ${{if eq{{$spam_action}}{{reject}}}}
+        message    = Refused as spam. If that is wrong, write to postmaster@$qualify_domain
+  warn  condition  = ${{if eq{{$spam_action}}{{add header}}}}
+        add_header = X-Spam-Flag: YES
+"""
+
+
+class MailServer(NamedTuple):
+    front: str
+    example: str  # An address for that front.
+    write: Callable[[Address, Config], str]
+
+
+MAIL_SERVERS = {
+    "postfix": MailServer("milter", "127.0.0.1:11332", _postfix),
+    "exim": MailServer("spamd", "127.0.0.1:1783", _exim),
+}
+
+
+def lines_for(name: str, config: Config, origin: str) -> str:
+    front, example, write = MAIL_SERVERS[name]
+    for each, address in addresses(config):
+        if each == front:
+            return write(reachable(address), config)
+    raise ConfigError(
+        f"{origin}: {name.title()} needs the {front} front, which is off. "
+        f'Put {front} = "{example}" under [server], and run this again.'
+    )
