@@ -21,13 +21,14 @@ def flagged_by(peer: str, test: list[Sample], taught: list[Sample]) -> list[bool
         digest.update(bytes([sample.spam]) + sample.raw)
     kept = VERDICTS / f"{peer}-{digest.hexdigest()[:16]}.json"
     if not kept.exists():
-        verdicts = _run(peer, test, taught)
+        verdicts = run(peer, test, taught)[0]
         VERDICTS.mkdir(exist_ok=True)
         kept.write_text(json.dumps(verdicts))
     return json.loads(kept.read_text())
 
 
-def _run(peer: str, test: list[Sample], taught: list[Sample]) -> list[bool]:
+def run(peer: str, test: list[Sample], taught: list[Sample]) -> tuple[list[bool], dict]:
+    """Return the peer's verdicts, and the tool's summary of its CPU time and memory."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         command = [sys.executable, TOOL, peer, "--out", folder / "out.jsonl"]
@@ -35,9 +36,9 @@ def _run(peer: str, test: list[Sample], taught: list[Sample]) -> list[bool]:
         for label in ("ham", "spam") if taught else ():
             chosen = [sample for sample in taught if sample.spam == (label == "spam")]
             command += [f"--train-{label}", written(folder / label, chosen)]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        summary = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
         rows = map(json.loads, (folder / "out.jsonl").read_text().splitlines())
-        return [row["spam"] for row in rows]
+        return [row["spam"] for row in rows], summary
 
 
 def written(folder: Path, samples: list[Sample]) -> Path:

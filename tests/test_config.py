@@ -32,7 +32,7 @@ def test_settings_however_they_were_typed(load, data):
     (b"[points]\nGTUBE = nan", "points.GTUBE"),
     (b"[thresholds]\ntag = 'five'", "thresholds.tag"),
     (b"[thresholds]\ntag = 20", "no lower than tag"),
-    (b"[classifier]\nmethod = 'bayes'", "classifier.method"),
+    (b"[classifier]\nmethod = 'bayes'", "combined, fisher"),
     (b"[thresholds]\ntag = 5,5", "line 2"),
     ("tag = 6".encode("utf-16"), "UTF-8"),
 ])  # fmt: skip

@@ -6,7 +6,7 @@ import os
 import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, get_args, get_origin
 
 import msgspec
 import platformdirs
@@ -164,8 +164,18 @@ def _with_known_keys(table: Mapping[str, Any], schema: type[Settings], prefix: s
                 value = _with_known_keys(value, fields[key], f"{prefix}{key}.")
             else:
                 value = _recased(value, upper=key == "points")
+        elif isinstance(value, str) and (choices := _choices(fields[key])):
+            value = value.lower()
+            if value not in choices:
+                raise ConfigError(f"{prefix + key} is {value!r}. Set one of: {', '.join(choices)}.")
         result[key] = value
     return result
+
+
+def _choices(kind: object) -> list[str]:
+    if get_origin(kind) is Literal:
+        return list(get_args(kind))
+    return [choice for each in get_args(kind) for choice in _choices(each)]
 
 
 def _recased(table: Mapping[str, Any], upper: bool) -> dict[str, Any]:

@@ -23,6 +23,7 @@ _SUSPECT = re.compile(
 # otherwise continue our last field.
 _TOP = re.compile(rb"(?:\xef\xbb\xbf)?(?:From [^:\n][^\n]*+\n)?(?:[ \t][^\n]*+\n)*+")
 _BLANK_LINE = re.compile(rb"^\r?\n", re.M)
+_STRAY_LINE = re.compile(rb"^(?![ \t]|[!-9;-~]++[ \t]*+:)", re.M)
 _WIDTH = 78  # RFC 5322 section 2.1.1.
 _MOST_STARS = 50
 _TRACE = 2**15  # Bytes, which hold the fields that the site added.
@@ -76,6 +77,8 @@ def with_fields(raw: bytes, fields: list[Field], authserv_id: str = "", own: int
     top = _TOP.match(raw).end()  # type: ignore[union-attr]  # It matches the empty string.
     rest = raw[top:]
     blank = _BLANK_LINE.search(rest)
+    # With no blank line at all, the body starts at the first line that is no field.
+    blank = blank or _STRAY_LINE.search(rest)
     end = blank.start() if blank else len(rest)
     first_line = rest[: rest.find(b"\n") + 1]
     newline = "\r\n" if first_line.endswith(b"\r\n") else "\n"

@@ -14,7 +14,7 @@ NOTICE = (
     "<p>Your statement for this month is ready. Sign in to online banking to read it and to see "
     "your recent payments. <a href='https://{host}/statement'>Read my statement</a>"
     "<p>Riverbank Savings is a member of the deposit scheme. We never ask for your PIN by mail. "
-    "<a href='https://riverbank.example/privacy'>Privacy</a>"
+    "<a href='https://riverbank.example/privacy'>Privacy</a> <a href='https://www.fdic.gov/'>FDIC</a>"
 )
 
 
@@ -59,10 +59,11 @@ def test_one_correction_rescues_the_next_copy_but_not_a_forgery_of_it():
 
 
 @pytest.mark.parametrize("sender", ["Riverbank <notices@riverbank.example>", "Riverbank <a@other.example>"])  # fmt: skip
-def test_junking_a_forged_notice_does_not_count_against_the_bank(sender):
+@pytest.mark.parametrize("host", ["sign-in.example", "riverbank-secure.example"])
+def test_junking_a_forged_notice_does_not_count_against_the_bank(sender, host):
     scanner = Scanner()
     before = scanner.scan(notice("riverbank.example"))
-    scanner.learn(notice("sign-in.example", sender), "spam")
+    scanner.learn(notice(host, sender), "spam")
     assert scanner.scan(notice("another.example", sender)).spam
     assert scanner.scan(notice("riverbank.example")).score <= before.score
 
@@ -91,5 +92,17 @@ def test_one_users_word_is_final_only_for_their_own_mail():
 
     assert found("First@example.com") == {"TAUGHT_LETTER_SPAM"}
     assert found("third@example.com") == {"TAUGHT_BY_ANOTHER"}
-    scanner.learn(offer("drei"), "spam", teacher="second@example.com")
+    scanner.learn(offer("eins"), "spam", teacher="second@example.com")
     assert found("third@example.com") == {"TAUGHT_LETTER_SPAM"}
+    scanner.learn(offer("eins"), "ham", teacher="fourth@example.com")
+    assert found("third@example.com") == {"TAUGHT_LETTER_SPAM"}
+    assert found("fourth@example.com") == {"TAUGHT_LETTER_HAM"}
+    scanner.learn(offer("eins"), "forget", teacher="first@example.com")
+    assert found("second@example.com") == {"TAUGHT_LETTER_SPAM"}
+
+
+def test_a_text_too_short_for_a_fingerprint_is_remembered_whole():
+    scanner = Scanner()
+    scanner.learn(mail("Faktura https://a.example/1"), "spam")
+    assert scanner.scan(mail("Faktura https://a.example/2")).spam
+    assert taught(scanner.scan(mail("Faktura https://b.example/2"))) == set()

@@ -172,8 +172,27 @@ def test_a_user_who_has_logged_in_is_no_stranger():
 
 
 def test_a_bounce_is_not_a_held_parcel():
-    text = "Delivery failed: the mailbox is full. See https://other.com/help"
+    text = "Delivery failed: 552 the mailbox is full. See https://other.com/help"
     assert not {n for n in hits(raw(text, "Mail Delivery <mailer-daemon@gmail.com>")) if n[:4] in ("ASKS", "FROM")}  # fmt: skip
+
+
+LURE = button("https://other.com/", "Your account has been suspended.", "Verify now.")
+
+
+@pytest.mark.parametrize("dodge", [
+    raw(LURE, STRANGER, extra="Mailing-List: list a@third.com\nIn-Reply-To: <a@b>"),
+    raw(LURE, "Rewards <postmaster@qualitygardening.com>"),
+    raw("<a hidden href='https://other.com/'></a>" + LURE, STRANGER),
+    raw(LURE, f'"Rewards{" " * 9_000}" <news@qualitygardening.com>'),
+])  # fmt: skip
+def test_a_cheap_forgery_does_not_switch_the_profile_off(dodge):
+    assert {"ASKS_UNDER_THREAT", "FROM_UNEXPLAINED", "LINKS_ELSEWHERE"} <= set(hits(dodge))
+
+
+def test_a_firm_at_its_help_desk_is_no_stranger():
+    text = button("https://fernwood.zendesk.com/x", "Create a password and verify your account.")
+    found = hits(raw(text, "Fernwood Bikes <support@fernwood.zendesk.com>"))
+    assert not {name for name in found if name[:4] in ("ASKS", "FROM")}
 
 
 def test_the_model_written_legitimate_mail_passes():

@@ -93,8 +93,9 @@ def test_filter_replaces_forged_headers_and_nothing_else(run, newline):
     assert status.startswith("Yes, score=")
 
 
-def test_filter_passes_mail_on_when_the_settings_are_broken(run):
-    result = run("filter", "--config", "none.toml", stdin=b"X-Spam-Flag: YES\n" + mail())
+@pytest.mark.parametrize("option", ["--config", "--ip"])
+def test_filter_passes_mail_on_when_settings_or_options_are_broken(run, option):
+    result = run("filter", option, "none.toml", stdin=b"X-Spam-Flag: YES\n" + mail())
     assert (
         result.stdout_bytes == b"X-Spam-Status: No, not scanned\nX-Spam-Action: accept\n" + mail()
     )

@@ -19,6 +19,7 @@ def page(html, doctype="<!doctype html>"):
     ("a &amp; b&nbsp;&#99;\n\t d", "a & b c d"),
     ("pass<div style='display:inline'>word</div>", "password"),
     ("a<span style='display:block'>b</span>", "a\nb"),
+    ("<desc>a</desc> <metadata>b", "a b"),
     ("pass<div hidden>x</div>word", "password"),
     ("<input type=submit value='Sign in'>", "Sign in"),
     ("<div style='font-size:0'><b style='font-size:9px'>a</b> <b style='font-size:9px'>b", "a b"),
@@ -51,6 +52,8 @@ def test_styles_that_hide(style):
     "height:0;overflow:hidden;min-height:50px", "height:0;overflow:hidden;padding-bottom:50%",
     "height:0;overflow:hidden;display:inline", "color:transparent;background-clip:text",
     "opacity:0;animation:appear 1s forwards", "display:none;display:var(--d)", "margin-left:-100%",
+    "display:none;all:initial", "margin-left:-1000px;padding-left:1000px", "font-size:1px;zoom:16",
+    "color:transparent;-webkit-text-fill-color:red", "font-size:" + "1" * 20_000 + "!",
 ])  # fmt: skip
 def test_styles_that_only_seem_to_hide(style):
     assert page(f'<div style="{style}">lure</div>').text == "lure"
@@ -66,6 +69,9 @@ def test_styles_that_only_seem_to_hide(style):
     ("display:none", "display:block", False),
     ("opacity:0", "opacity:1", False),
     ("text-indent:-9999px", "text-indent:0", True),
+    ("height:0;overflow:hidden", "height:99px", False),
+    ("height:0;overflow:hidden", "position:absolute", True),
+    ("position:relative;left:-1000px", "position:relative;left:1000px", True),
 ])  # fmt: skip
 def test_only_inherited_hiding_can_be_undone(outer, inner, shown):
     assert page(f'<div style="{outer}"><p style="{inner}">word').text == "word" * shown
@@ -100,6 +106,8 @@ def test_browser_defaults_undo_inherited_hiding():
     (".a{display:none} body > p:not(.x){display:block}", True),
     (".a{display:none} [id]{display:block}", True),
     (".a{display:none; @media screen{display:block}}", True),
+    (".a,p:unknown{display:none}", True),
+    (".a,.1b{display:none}", True),
     ("nav .a{display:none}", True),
     (".a:hover{display:none}", True),
 ])  # fmt: skip

@@ -28,6 +28,7 @@ def hosts(raw):
     ("<form action='https://a.example/'></form><area href='https://b.example'>", ["a.example", "b.example"]),
     ("<meta http-equiv=Refresh content=\"0; URL='https://a.example/'\">", ["a.example"]),
     ("<div hidden><a href='https://a.example/'>x</a> https://b.example/</div>", ["a.example", "b.example"]),
+    ("<!--[if mso]><v:roundrect href='https://a.example/'><![endif]-->", ["a.example"]),
     ("<p>Go to https://a.ex<b>ample/</b>", ["a.example"]),
     ("<a href=#top>x</a><a href=page.html>x</a><a href='mailto:a@a.example'>x</a>", []),
     ("<a href='http://['>x</a><img src='https://a.example/logo.png'>", []),

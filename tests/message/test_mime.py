@@ -128,7 +128,7 @@ def test_an_attached_message_is_read_only_when_the_body_says_little():
 
 @pytest.mark.parametrize("data", [
     "-----BEGIN PGP MESSAGE-----\nVersion: 2\n\n" + "Qk1x" * 16 + "\nQk1x\n=ab12\n-----END PGP MESSAGE-----",
-    "BEGIN:VCALENDAR\nSUMMARY:x\n folded\nEND:VCALENDAR",
+    "BEGIN:VCALENDAR\nDTSTART;TZID=UTC:20250306T140000\nEND:VCALENDAR",
 ])  # fmt: skip
 def test_ciphertext_and_calendar_data_are_not_words(data):
     assert read_message(mail(f"before\n{data}\nafter")).words == ["before", "after"]
@@ -137,6 +137,19 @@ def test_ciphertext_and_calendar_data_are_not_words(data):
 def test_an_armour_heading_does_not_hide_prose():
     text = "-----BEGIN PGP MESSAGE-----\nsend money now\n-----END PGP MESSAGE-----"
     assert "send money now" in read_message(mail(text)).text
+
+
+def test_a_calendar_heading_does_not_hide_prose_or_links():
+    message = read_message(
+        mail("BEGIN:VCALENDAR\n send money\nNOTE:pay now\nURL:https://a.example/")
+    )
+    assert (message.words, message.links[0].host) == (["send", "money", "pay", "now"], "a.example")
+
+
+def test_an_empty_last_alternative_does_not_hide_the_one_before():
+    html = b"--b\nContent-Type: text/html\n\n"
+    raw = MIXED.replace(b"mixed", b"alternative") + html + b"lure\n" + html + b"\n--b--"
+    assert read_message(raw).text == "lure"
 
 
 def attachments(raw):

@@ -50,24 +50,23 @@ class Marks(NamedTuple):
     letter_and_origin: list[bytes]  # A forgery changes the links, and so does not share these.
 
     def padded(self) -> tuple[bytes, ...]:
-        absent = [b""] * BANDS
-        return (
-            *(self.sender or [b""]),
-            *(self.letter or absent),
-            *(self.letter_and_origin or absent),
-        )
+        groups = zip(self, (1, BANDS, BANDS), strict=True)
+        return tuple(mark for marks, size in groups for mark in [*marks, *[b""] * size][:size])
 
 
 def marks_of(message: Message, parties: Parties, proved: str | None) -> Marks:
     letter = [b"letter %d" % key for key in fingerprint(message) or ()]
-    hosts = [message.reply_to.host] if message.reply_to else []
+    hosts = [link.host for link in message.links if not link.hidden]
+    hosts += [message.reply_to.host] if message.reply_to else []
     origin = [
         registered_domain(parties.host) if not parties.free_mail else _address(message),
         str(parties.signed_by_sender),
-        *sorted({registered_domain(host) for host in (*hosts, *parties.away)}),
+        *sorted({registered_domain(host) for host in hosts}),
         *sorted({each.extension for each in message.attachments if not each.inline}),
     ]
-    with_origin = [b"%s %s" % (key, " ".join(origin).encode()) for key in letter]
+    # Too short for a fingerprint, a text is remembered whole, and only with its origin.
+    texts = letter or [" ".join(["text", *message.subject_words, *message.words[:50]]).encode()]
+    with_origin = [b"%s %s" % (key, " ".join(origin).encode()) for key in texts]
     return Marks([f"sender {proved}".encode()] if proved else [], letter, with_origin)
 
 
@@ -88,9 +87,9 @@ def build(site: SiteFollower, brands: BrandTable) -> Review:
         )
         if sender.ham_stands and not sender.spam:
             yield TAUGHT_SENDER_HAM.hit(str(so_far.proved))
-        if same.ham_stands:
+        if same.ham_stands and same.is_cleared:
             yield TAUGHT_LETTER_HAM.hit("same text, sender and links")
-        if sender.ham or same.ham:
+        if sender.is_cleared or same.is_cleared:
             return
         # A brand relays strangers' invoices and shares under its own address.
         is_brand = so_far.proved and brands.sender_brand(parties.host)
@@ -98,7 +97,7 @@ def build(site: SiteFollower, brands: BrandTable) -> Review:
             yield sender.as_spam(TAUGHT_SENDER_SPAM, str(so_far.proved))
         if same.spam and not is_brand:
             yield same.as_spam(TAUGHT_LETTER_SPAM, "same text, sender and links")
-        elif similar.spam and not (similar.ham or is_brand or parties.hang_together):
+        elif similar.spam and not (similar.is_cleared or is_brand or parties.hang_together):
             yield similar.as_spam(TAUGHT_LETTER_SPAM, "same text")
 
     return Review("memory", SYMBOLS, review)
@@ -116,6 +115,14 @@ class _Recalled:
     @property
     def ham_stands(self) -> bool:
         return self._stands(self.ham)
+
+    @property
+    def is_cleared(self) -> bool:
+        """A word for ham wins a tie, and the operator's or the recipient's wins outright."""
+        if any(self._stands({teacher}) for teacher in self.ham):
+            return True
+        outright = any(self._stands({teacher}) for teacher in self.spam)
+        return bool(self.ham) and len(self.ham) >= len(self.spam) and not outright
 
     def as_spam(self, symbol: Symbol, detail: str) -> Hit:
         return (symbol if self._stands(self.spam) else TAUGHT_BY_ANOTHER).hit(detail)

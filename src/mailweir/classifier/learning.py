@@ -81,54 +81,48 @@ def taught(model: SiteModel, batch: list[Example], lesson: Lesson) -> SiteModel:
     teacher = teachers.index(name)
     label = {"ham": HAM, "spam": SPAM, "forget": None}[lesson.label]
     room = _room(model, teacher, label, lesson.most_per_user)
-    entries: dict[int, np.void | None] = {}
+    entries: dict[int, list[np.void]] = {}
     steps: list[tuple[Example, np.void, int]] = []
     for example in batch:
         digest = model.digest(example.identity)
         before = entries[digest] if digest in entries else model.ledger.find(digest)
-        if not _changes(before, label, teacher):
+        # A user speaks only for themselves. The operator's word replaces everyone's, and stands.
+        replaced = [each for each in before if teacher in (OPERATOR, each["teacher"])]
+        after = [each for each in before if teacher not in (OPERATOR, each["teacher"])]
+        said = [(each["teacher"], each["label"]) for each in replaced]
+        overruled = any(each["teacher"] == OPERATOR for each in after)
+        if overruled or said == ([] if label is None else [(teacher, label)]):
             lesson.outcomes["unchanged"] += 1
             continue
-        entries[digest] = None
-        if before is not None:
-            steps.append((example, before, -1))
-        if label is None:
-            lesson.outcomes["forgotten"] += 1
-            continue
-        marks = [model.digest(mark) if mark else 0 for mark in example.marks]
-        size = len(keys_of(example.hashes, example.language)[0])
-        fields = (
-            digest,
-            marks,
-            teacher,
-            size,
-            label,
-            example.language,
-            example.home,
-            room > 0,
-            b"",
-        )
-        after = entries[digest] = np.array([fields], ENTRY)[0]
-        steps.append((example, after, 1))
-        room -= 1
-        was = None if before is None else before["label"]
-        lesson.outcomes[
-            "learned" if was is None else "unchanged" if was == label else "relabelled"
-        ] += 1
+        steps += [(example, each, -1) for each in replaced]
+        if label is not None:
+            after.append(_entry(model, example, digest, teacher, label, counted=room > 0))
+            steps.append((example, after[-1], 1))
+            room -= 1
+        entries[digest] = after
+        lesson.outcomes[_outcome({was for _, was in said}, label)] += 1
     if not entries:
         return model
     counted = _counted(replace(model, teachers=teachers), steps)
     return _with_ledger(counted, model.ledger.updated(entries))
 
 
-def _changes(before: np.void | None, label: int | None, teacher: int) -> bool:
-    if before is None:
-        return label is not None
-    if teacher == OPERATOR:  # Also to make a user's lesson their own.
-        return bool(before["label"] != label or before["teacher"] != OPERATOR)
+def _entry(
+    model: SiteModel, example: Example, digest: int, teacher: int, label: int, counted: bool
+) -> np.void:
+    marks = [model.digest(mark) if mark else 0 for mark in example.marks]
+    size = len(keys_of(example.hashes, example.language)[0])
+    fields = (digest, marks, teacher, size, label, example.language, example.home, counted, b"")
+    entry: np.void = np.array([fields], ENTRY)[0]
+    return entry
+
+
+def _outcome(labels_before: set[int], label: int | None) -> Outcome:
     if label is None:
-        return bool(before["teacher"] == teacher)
-    return bool(before["label"] != label and before["teacher"] != OPERATOR)
+        return "forgotten"
+    if not labels_before:
+        return "learned"
+    return "unchanged" if labels_before == {label} else "relabelled"
 
 
 def _room(model: SiteModel, teacher: int, label: int | None, most: int) -> float:

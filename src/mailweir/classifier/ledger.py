@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,7 @@ ENTRY = np.dtype([
     ("counted", "?"),  # Not if its teacher had reached the cap.
     ("spare", "V2"),
 ])  # fmt: skip
+_SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 _MOST_RECALLED = 200  # Entries for one mark; a campaign can have thousands.
 
 
@@ -45,17 +46,15 @@ class Ledger:
     def _digests(self) -> NDArray[np.uint64]:
         return np.ascontiguousarray(self.entries["digest"])
 
-    def find(self, digest: int) -> np.void | None:
-        place = int(self._digests.searchsorted(np.uint64(digest)))
-        known = place < len(self._digests) and int(self._digests[place]) == digest
-        return self.entries[place] if known else None
+    def find(self, digest: int) -> list[np.void]:
+        """Return a message's entries: the operator's alone, or one for each user who taught it."""
+        start, end = (self._digests.searchsorted(np.uint64(digest), side) for side in _SIDES)
+        return list(self.entries[start:end])
 
     def recall(self, marks: list[int]) -> set[tuple[int, int]]:
         """Return (label, teacher) for the messages that bore any of these marks."""
         wanted = np.array(marks, np.uint64)
-        starts, ends = (
-            self.marks.searchsorted(wanted, side).tolist() for side in ("left", "right")
-        )
+        starts, ends = (self.marks.searchsorted(wanted, side).tolist() for side in _SIDES)
         found: set[tuple[int, int]] = set()
         for start, end in zip(starts, ends, strict=True):
             if start < end:
@@ -63,10 +62,10 @@ class Ledger:
                 found.update(entries[["label", "teacher"]].tolist())
         return found
 
-    def updated(self, changes: dict[int, np.void | None]) -> "Ledger":
-        """Return the ledger with these digests' entries replaced, or with None removed."""
+    def updated(self, changes: dict[int, list[np.void]]) -> "Ledger":
+        """Return the ledger with these digests' entries replaced."""
         untouched = ~np.isin(self._digests, np.array(list(changes), np.uint64))
-        added = np.array([entry for entry in changes.values() if entry is not None], ENTRY)
+        added = np.array([entry for entries in changes.values() for entry in entries], ENTRY)
         return Ledger.of(np.concatenate((self.entries[untouched], added)))
 
     def totals(self) -> tuple[Totals, Totals]:

@@ -11,7 +11,25 @@ from mailweir.session import Session
 _HELD = 2**26 + 1  # Just past the reader's size limit. The rest is copied without being held.
 
 
-@click.command("filter")
+class _PassingMailOn(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            if sys.stdin.isatty():
+                raise
+            # A slip in a delivery recipe must not swallow the mail.
+            complain(f"the message was not scanned: {error.format_message()}")
+            _write(with_fields(sys.stdin.buffer.read(_HELD), NOT_SCANNED))
+            ctx.exit()
+
+
+def _write(start: bytes) -> None:
+    sys.stdout.buffer.write(start)
+    shutil.copyfileobj(sys.stdin.buffer, sys.stdout.buffer)
+
+
+@click.command("filter", cls=_PassingMailOn)
 @options.config
 @options.session
 def command(config: str | None, session: Session) -> None:
@@ -35,5 +53,4 @@ def command(config: str | None, session: Session) -> None:
     except Exception as error:
         complain(f"the message was not scanned: {describe(error)}")
         fields = NOT_SCANNED
-    sys.stdout.buffer.write(with_fields(raw, fields, name, own))
-    shutil.copyfileobj(sys.stdin.buffer, sys.stdout.buffer)
+    _write(with_fields(raw, fields, name, own))

@@ -17,7 +17,7 @@ _TOKEN = re.compile(
     re.X | re.S,
 )
 _BRACKETED = re.compile(rb"<([^<>@\s]++@[^<>\s]++)>")
-_MAX_FIELD = 8_192  # Bytes; the first mailbox of a real field ends long before.
+_MAX_FIELD = 8_192  # Bytes, half from each end.
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +30,9 @@ class Address:
 def first_address(field: bytes) -> Address | None:
     name = bytearray()
     comment = address = b""
-    field = field[:_MAX_FIELD]
+    if len(field) > _MAX_FIELD:  # Padding in the name must not push the address out.
+        field = b" ".join(field.split())
+        field = field[: _MAX_FIELD // 2] + field[_MAX_FIELD // 2 :][-_MAX_FIELD // 2 :]
     end = 0
     for token in _TOKEN.finditer(field):
         kind, value = token.lastgroup, token[token.lastgroup or 0]

@@ -52,8 +52,8 @@ class LinkList:
     def __init__(self, overruns: limits.Overruns) -> None:
         self.links: list[Link] = []
         self._overruns = overruns
-        self._seen: set[tuple[str, str]] = set()
-        self._urls: set[str] = set()
+        self._seen: set[tuple[str, str, bool]] = set()
+        self._hidden: dict[str, bool] = {}  # By address: whether every copy is.
         self._hosts: set[str] = set()
         self._resolved = 0
 
@@ -72,7 +72,7 @@ class LinkList:
         self, urls: list[str], hidden: bool = False, attachment: str | None = None
     ) -> None:
         for url in dict.fromkeys(urls):
-            if url not in self._urls:
+            if not self._has(url, hidden):
                 self.add(url, "", "", hidden, attachment)
 
     def add(self, href: str, text: str, base: str, hidden: bool, attachment: str | None) -> None:
@@ -84,15 +84,19 @@ class LinkList:
             if (resolved := _resolve(address, base_url)) is None:
                 continue
             url, host = resolved
-            known = (url, text) in self._seen or (not text and url in self._urls)
+            # A hidden copy that comes first must not stand for a visible one.
+            known = (url, text, hidden) in self._seen or (not text and self._has(url, hidden))
             if known or self._is_one_too_many(host):
                 continue
-            self._seen.add((url, text))
-            self._urls.add(url)
+            self._seen.add((url, text, hidden))
+            self._hidden[url] = hidden and self._hidden.get(url, True)
             self._hosts.add(host)
             self.links.append(Link(url, host, text, hidden, via, attachment))
             if hops < _MAX_HOPS:
                 pending += [(inner, "", host, hops + 1) for inner in _carried(url, host)]
+
+    def _has(self, url: str, hidden: bool) -> bool:
+        return url in self._hidden and (hidden or not self._hidden[url])
 
     def _is_one_too_many(self, host: str) -> bool:
         return self._overruns.exceeded(limits.LINKS, len(self.links) + 1) and host in self._hosts

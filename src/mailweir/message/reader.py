@@ -97,10 +97,11 @@ class _View:
             self.markup.shown_words = len(self.words)
         replaced = [each for each in texts if each.replaced and not each.enclosed]
         plain = [each for each in replaced if not each.is_html]
-        unshown = [each for each in texts if each.replaced and (each.enclosed or each.is_html)]
+        other_html = [each for each in replaced if each.is_html]
+        unshown = [each for each in texts if each.replaced and each.enclosed]
         enclosed = [each for each in texts if each.enclosed and not each.replaced]
         self.unshown_plain = self._within_limit("\n".join(each.text for each in plain))
-        for reserve in (plain, enclosed):
+        for reserve in (plain, other_html, enclosed):
             if len(self.words) < FEW_WORDS:
                 self._show(reserve)
             else:

@@ -10,7 +10,9 @@ _PGP_LINES = re.compile(
        )?[ \t]*+(?=\n|\Z))*+""",
     re.X | re.A,
 )
+# A client shows these as they stand, so a property that holds prose or a link stays.
 _CALENDAR_LINES = re.compile(r"(?:\n(?:[A-Z-]++[:;]|[ \t])[^\n]*+)*+")
+_PROPERTY = re.compile(r"^(?:[A-Z-]++[:;](?!.*://)\S*+$|[A-Z-]++[:;])", re.M)
 
 
 def without_armour(text: str) -> str:
@@ -22,4 +24,6 @@ def without_armour(text: str) -> str:
         pieces.append(text[done : start.start()])
         lines = (_CALENDAR_LINES if start[1] else _PGP_LINES).match(text, start.end())
         done = lines.end() if lines else start.end()
+        if start[1]:
+            pieces.append(_PROPERTY.sub("", text[start.end() : done]))
     return "".join([*pieces, text[done:]])

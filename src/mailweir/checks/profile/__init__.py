@@ -7,6 +7,7 @@ relays drop headers, and a fit would learn who collected the mail.
 No group can tag by itself, so a verdict always rests on more than one kind of fault.
 """
 
+import re
 from collections.abc import Iterator
 
 from mailweir.brands import BrandTable
@@ -24,9 +25,11 @@ from mailweir.checks.profile import (
 from mailweir.checks.profile.domains import Kind, kind_of
 from mailweir.checks.profile.parties import parties_of
 from mailweir.message import Message
+from mailweir.message.link_text import shown_address
 from mailweir.result import Hit, Symbol
 from mailweir.session import Session
 
+_REPLY_CODE = re.compile(r"\b[45](?:[0-5]\d[ -]|\.\d\.\d)|^Received:", re.M)
 _PARTS = (sender, headers, subject, destinations, body, requests, advance_fee, friendly)
 SYMBOLS = tuple(
     symbol for part in _PARTS for symbol in vars(part).values() if isinstance(symbol, Symbol)
@@ -40,8 +43,9 @@ def _is_bounce(message: Message) -> bool:
         return False
     if any(each.type == "message/delivery-status" for each in message.attachments):
         return True
-    buttons = (link for link in message.links if link.text and "." not in link.text)
-    return all(kind_of(link.host) is Kind.POPULAR for link in buttons)
+    buttons = (link for link in message.links if link.text and not shown_address(link.text))
+    honest = all(kind_of(link.host) is Kind.POPULAR for link in buttons)
+    return honest and _REPLY_CODE.search(message.text) is not None
 
 
 def build(brands: BrandTable) -> Check:

@@ -44,7 +44,7 @@ _LEAST_STORY, _LEAST_DETAILS, _DETAILS_WITHIN = 3, 3, 20
 
 
 def check(message: Message, parties: Parties) -> Iterator[Hit]:
-    if parties.home_links + parties.away.total() > _MOST_LINKS or parties.discussion:
+    if parties.home_links + parties.away.total() > _MOST_LINKS:
         return
     found = list(_signs(message))
     # Each sign alone is ordinary: people write of money, of wills and to "Dear Sir".
@@ -54,8 +54,9 @@ def check(message: Message, parties: Parties) -> Iterator[Hit]:
 
 
 def _signs(message: Message) -> Iterator[Hit]:
-    start = len(message.subject_words)
-    words = message.subject_words + message.words[:_MOST_WORDS]
+    subject = message.subject_words[:_MOST_WORDS]
+    start = len(subject)
+    words = subject + message.words[:_MOST_WORDS]
     places = places_of_roles(words)
     text = above_earlier_message(message.text[:_MOST_TEXT], message).lower()
     if large := _LARGE_SUM.search(text):

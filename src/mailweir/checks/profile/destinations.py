@@ -7,6 +7,7 @@ from mailweir.checks.fitted import fitted
 from mailweir.checks.profile.domains import Kind, kind_of, looks_random, own_name
 from mailweir.checks.profile.parties import UNKNOWN, Parties
 from mailweir.message import Message
+from mailweir.message.link_text import shown_address
 from mailweir.result import Group, Hit
 
 _WHERE = Group("destinations", cap=4.0)
@@ -74,9 +75,9 @@ def check(message: Message, parties: Parties) -> Iterator[Hit]:
     if sum(away[host] for host in random) >= half:
         yield LINKS_RANDOM_DOMAIN.hit(random[0])
     # An address that a person wrote out is in plain sight; a button is not.
-    buttons = any("." not in each.text for each in message.links if each.host in unknown)
+    buttons = any(not shown_address(each.text) for each in message.links if each.host in unknown)
     has_buttons = buttons and message.markup and message.markup.anchors
-    stranger = parties.host and not parties.home_links and not parties.discussion
+    stranger = parties.host and not parties.home_links
     if has_buttons and stranger and len(away) == len(unknown) <= 2:
         yield LINKS_ELSEWHERE.hit(f"from {parties.host}, links to {', '.join(sorted(unknown))}")
     first = message.links[0]

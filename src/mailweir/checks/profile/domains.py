@@ -15,6 +15,12 @@ _PRIVATE_SUFFIXES = frozenset(
 )
 _PRIVATE_ADDRESS = re.compile(r"(?:10|127|192\.168|172\.(?:1[6-9]|2\d|3[01]))\.|::1$|f[cde]")
 _ADDRESS_IN_NAME = re.compile(r"(?<!\d)(?:\d{1,3}[.-]){3}\d{1,3}\.")
+# Firms write to their customers from an account at these, and link back to it.
+_HELP_DESKS = frozenset(
+    "atlassian.net force.com freshdesk.com helpscoutapp.com intercom-mail.com qualtrics.com "
+    "salesforce.com service-now.com surveymonkey.com zendesk.com zohodesk.com".split()
+)
+_OFFICIAL = re.compile(r"\.(?:gov|mil|gov\.uk|gouv\.fr|bund\.de|gc\.ca)$")
 # Second levels that a country's registry runs. Under any other, a firm gives out the names.
 _REGISTRY_LEVEL = re.compile(r"(?:[a-z]{2,4}|\w+\.[a-z]{2,3})\.[a-z]{2}")
 
@@ -43,7 +49,7 @@ def kind_of(host: str) -> Kind:
         return Kind.IP
     if listed(host, data.entries("furniture_domains.txt")):
         return Kind.FURNITURE
-    if listed(host, data.entries("link_rewriters.txt")):
+    if listed(host, data.entries("link_rewriters.txt")) or listed(host, _HELP_DESKS):
         return Kind.MAILING_SERVICE
     if listed(host, data.entries("shorteners.txt")):
         return Kind.SHORTENER
@@ -56,7 +62,7 @@ def kind_of(host: str) -> Kind:
     domain = registered_domain(host)
     if "_" in domain:
         return Kind.UNREGISTRABLE
-    if domain in data.entries("popular_domains.txt"):
+    if domain in data.entries("popular_domains.txt") or _OFFICIAL.search(domain):
         return Kind.POPULAR
     suffix = domain.partition(".")[2]
     if listed(host, data.entries("cheap_suffixes.txt")):

@@ -35,7 +35,8 @@ def check(message: Message, parties: Parties) -> Iterator[Hit]:
         yield IN_CONVERSATION.hit("list headers" if parties.discussion else "a reply")
     if parties.kind in (Kind.FREE_HOST, Kind.UNREGISTRABLE) or parties.free_mail:
         return
-    if not parties.explained:  # Spammers sign and link to their own domains too.
+    # Spammers sign and link to their own domains too.
+    if not parties.explained or parties.borrows_brand:
         return
     if parties.links_home:
         yield LINKS_HOME.hit(parties.host)

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from mailweir.brands import BrandTable
+from mailweir.brands import BrandTable, claims
 from mailweir.brands.names import service_words
 from mailweir.brands.spelling import plain
 from mailweir.brands.table import is_free_mail
@@ -17,6 +17,7 @@ from mailweir.result import About, Group
 UNKNOWN = Group("unknown_sender", cap=3.5, about=About.SENDER)
 
 _SIGNING_DOMAIN = re.compile(rb"(?:^|;)\s*+d\s*+=\s*+([\w.-]{1,253})")
+_LIST_ADDRESS = re.compile(rb"@([\w.-]{1,253})")
 _NAME_PARTS = re.compile(r"[a-z]{4,}")
 # Added to a firm's name to make its mailing domain, and so no sign of kinship.
 _FILLERS = frozenset(
@@ -37,15 +38,13 @@ class Parties:
     kind: Kind | None  # Of that host.
     free_mail: bool
     signers: list[str]  # As the signatures claim. Nothing is verified here.
+    signed_by_sender: bool
     home_links: int  # Distinct addresses on the sender's own sites.
     away: Counter[str]  # The same for every other host, less furniture.
     discussion: bool  # It came through a list whose members post.
+    borrows_brand: bool  # The name claims a brand that the address is not known to belong to.
     named: bool  # The address fits the name shown with it.
     explained: bool  # That, or the text names the address's domain.
-
-    @property
-    def signed_by_sender(self) -> bool:
-        return any(related(signer, self.host, self.brands) for signer in self.signers)
 
     @property
     def links_home(self) -> bool:
@@ -69,9 +68,10 @@ class Parties:
         """Tell whether the message leads nowhere but to the domain that it claims."""
         if self.free_mail or self.kind not in (Kind.OWN, Kind.POPULAR, Kind.FURNITURE):
             return False
-        # One link away is all that a forgery needs, however many real ones it copied.
-        only_home = not self.away_links()
-        return only_home and (self.home_links > 0 or self.signed_by_sender)
+        if self.signed_by_sender:
+            return not self.away_links(*THROW_AWAY) and (self.links_home or not self.away_links())
+        # One link to a stranger is all that a forgery needs, however many real ones it copied.
+        return self.home_links > 0 and all(kind_of(host) is Kind.POPULAR for host in self.away)
 
     def away_links(self, *kinds: Kind) -> int:
         """Count the links away to hosts of these kinds, or to any but a mailing service's."""
@@ -85,24 +85,43 @@ def parties_of(message: Message, brands: BrandTable) -> Parties:
     free_mail = is_free_mail(host)
     signatures = message.headers.raw_all("dkim-signature")[:_MOST_SIGNATURES]
     signers = [d[1].decode().lower() for d in map(_SIGNING_DOMAIN.search, signatures) if d]
+    signed = any(related(signer, host, brands) for signer in signers)
+    headers = message.headers
+    # Anyone can add a list's headers, so they excuse only what a list does to a message.
+    list_address = _LIST_ADDRESS.search(headers.raw("list-post") + headers.raw("mailing-list"))
+    list_domain = registered_domain(list_address[1].decode().lower()) if list_address else ""
     home_links = 0
     away: Counter[str] = Counter()
     for target, count in _followed(message).items():
-        if not free_mail and (related(target, host, brands) or _is_tenancy(target, host, brands)):
+        if not free_mail and _is_home(target, host, signed, brands):
             home_links += count
         elif kind_of(target) not in (Kind.FURNITURE, Kind.PRIVATE):
             away[target] += count
-    headers = message.headers
-    # Anyone can add a list's headers, but a designed mailing is no post to a list.
-    discussion = b"mailto:" in headers.raw("list-post") or "mailing-list" in headers
-    if discussion and message.markup and "in-reply-to" not in headers:
-        discussion = bool(message.unshown_plain_text) and not message.markup.image_hosts
+    discussion = bool(list_domain)
+    for footer in [each for each in away if registered_domain(each) == list_domain]:
+        if kind_of(footer) not in THROW_AWAY:
+            del away[footer]
     kind = kind_of(host) if host else None
+    claimed = claims(message.sender.name, brands) if message.sender else ()
+    own = any(c.brand.sends_from(host) or c.brand.may_be_regional(host) for c in claimed)
+    # A reseller names the brand beside itself, and links to its own shop.
+    borrows = not own and any(each.whole or not home_links for each in claimed)
     named = message.sender is not None and _fits_name(message.sender)
     # An invoicing service sends in its customer's name, and passes the replies on.
     explained = named or _is_mentioned(host, message) or _is_customer(message)
     return Parties(
-        brands, host, kind, free_mail, signers, home_links, away, discussion, named, explained
+        brands,
+        host,
+        kind,
+        free_mail,
+        signers,
+        signed,
+        home_links,
+        away,
+        discussion,
+        borrows,
+        named,
+        explained,
     )
 
 
@@ -111,7 +130,9 @@ def name_words(sender: Address) -> list[str]:
 
 
 def _fits_name(sender: Address) -> bool:
-    domain = plain(own_name(sender.host))
+    # At a help desk or a mailing service, the customer's name is in the subdomain.
+    is_tenant = bool(sender.host) and kind_of(sender.host) is Kind.MAILING_SERVICE
+    domain = plain(sender.host if is_tenant else own_name(sender.host))
     mailbox = plain(sender.address.rpartition("@")[0])
     words = name_words(sender)
     telling = [word for word in words if len(word) > 2 and word not in service_words()]
@@ -144,13 +165,22 @@ def _is_mentioned(host: str, message: Message) -> bool:
 def _followed(message: Message) -> Counter[str]:
     """Count the distinct addresses that a reader can follow, by the host where they end."""
     redirectors = {link.via for link in message.links if link.via}
-    seen = {(link.host, link.url) for link in message.links if not link.hidden}
+    # If we found none to be seen, the styles may have fooled us and not the reader.
+    links = [link for link in message.links if not link.hidden] or message.links
+    seen = {(link.host, link.url) for link in links}
     return Counter(host for host, _ in seen if host not in redirectors or _is_own_host(host))
 
 
 def _is_own_host(host: str) -> bool:
     # Anyone can append "?url=https://famous.example" to an address of their own.
     return kind_of(host) not in (Kind.POPULAR, Kind.MAILING_SERVICE, Kind.FURNITURE)
+
+
+def _is_home(target: str, host: str, signed: bool, brands: BrandTable) -> bool:
+    if not related(target, host, brands):
+        return _is_tenancy(target, host, brands)
+    # A forger of bank.example links to bank-secure.example; the bank itself signs its mail.
+    return signed or own_name(target) == own_name(host) or brands.sender_brand(host) is not None
 
 
 def _is_tenancy(target: str, host: str, brands: BrandTable) -> bool:

@@ -57,7 +57,7 @@ _BRAND_OPENING = 120  # Characters, where the letterhead is.
 def check(message: Message, parties: Parties) -> Iterator[Hit]:
     if not _misfits(message, parties):
         return
-    words = message.subject_words + message.words[:_OPENING]
+    words = message.subject_words[:_OPENING] + message.words[:_OPENING]
     places = places_of_roles(words)
     found = [
         symbol.hit(seen)
@@ -80,17 +80,15 @@ def check(message: Message, parties: Parties) -> Iterator[Hit]:
 def _misfits(message: Message, parties: Parties) -> bool:
     if parties.is_throw_away or is_malformed_from(message.headers.raw("from")):
         return True
-    if parties.free_mail and not parties.discussion:
-        return True
+    if parties.free_mail:  # On a list, people talk of accounts and updates all day.
+        return not (parties.discussion and is_answer(message))
     if parties.away_links(*THROW_AWAY, Kind.SHORTENER) > max(
         parties.home_links, parties.away_links(Kind.MAILING_SERVICE)
     ):
         return True
-    if not parties.host or parties.discussion:  # Nothing says who asks.
+    if not parties.host:  # Nothing says who asks.
         return False
-    brands = [claim.brand for claim in claims(_name(message), parties.brands)]
-    own = any(b.sends_from(parties.host) or b.may_be_regional(parties.host) for b in brands)
-    if brands and not own and not parties.links_home:
+    if parties.borrows_brand:
         return True
     if parties.links_home or len(parties.away) >= _MANY_SITES:
         return not parties.explained

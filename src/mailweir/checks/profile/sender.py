@@ -87,12 +87,10 @@ def check(message: Message, parties: Parties) -> Iterator[Hit]:
         yield from _address(sender, parties)
     elif sender and sender.address:
         yield FROM_NO_DOMAIN.hit(sender.address)
-    # A list signs, adds its own links and redirects the replies, whoever wrote.
-    if parties.discussion:
-        return
     if sender and parties.host:
         yield from _identity(message, sender, parties)
-    if message.reply_to and message.reply_to.host:
+    # A list signs and redirects the replies, whoever wrote.
+    if message.reply_to and message.reply_to.host and not parties.discussion:
         yield from _reply_to(message, message.reply_to, parties)
 
 
@@ -139,7 +137,7 @@ def _identity(message: Message, sender: Address, parties: Parties) -> Iterator[H
         return
     signers = [each for each in parties.signers if kind_of(each) is not Kind.MAILING_SERVICE]
     # Microsoft and Google sign for a customer who has no key, under the customer's tenant name.
-    strangers = [each for each in signers if not _is_tenant_of(each, host)]
+    strangers = [s for s in signers if not _is_tenant_of(s, host) and not parties.discussion]
     if strangers and len(strangers) == len(signers) and not parties.signed_by_sender:
         yield SIGNED_BY_STRANGER.hit(f"from {host}, signed by {strangers[0]}")
     if parties.kind is Kind.MAILING_SERVICE:

@@ -23,6 +23,8 @@ _DISPLAY = {
     **dict.fromkeys(["table", "tbody", "td", "tfoot", "th", "thead", "tr"], "table"),
 }
 BLOCKS = frozenset(_DISPLAY)
+_PLACED_ELSEWHERE = ", ".join(f'[style*="{word}" i]' for word in ("absolute", "fixed", "relative"))
+_SEARCH_COST = 50  # A search reads all that an element holds, so few may be made.
 _OWN_FONT = frozenset({"button", "input", "select", "textarea"})
 _RESET_FONT = Declaration("font-size", "medium", False)
 _RESET_COLOUR = Declaration("color", "black", False)
@@ -81,14 +83,22 @@ class Cascade:
         style, marked_hidden = attr("style") or "", attr("hidden") is not None
         look_for = _cached_look if len(style) < 1_000 and len(below) < 50 else _look
         look = look_for(tag, below, style, marked_hidden)
-        # With no tags inside, an element has no line but its first.
-        alone = look.first_line_away and element.find() is None
-        inner = outer.under(look._replace(removed=True) if alone else look)
+        reusable = not (look.first_line_away or look.placed_away)
+        if not reusable and not outer.removed and self._stays_away(element, look):
+            look = look._replace(removed=True)
+        inner = outer.under(look)
         if inner.hidden and not outer.removed and (possible := sheet.possible_for(names)):
             other = _look(tag, below + possible, style, marked_hidden)
-            inner = inner.or_as_shown_in(outer.under(other))
-            return inner, look.block or other.block, not look.first_line_away
-        return inner, look.block, not look.first_line_away
+            away = look.removed and (other.first_line_away or other.placed_away)
+            inner = inner.or_as_shown_in(outer.under(other._replace(removed=other.removed or away)))
+            return inner, look.block or other.block, reusable
+        return inner, look.block, reusable
+
+    def _stays_away(self, element: Element, look: Look) -> bool:
+        if not look.placed_away:
+            return element.find() is None  # With no tags inside, it has no line but its first.
+        self.sheet.spend(_SEARCH_COST)
+        return element.select_one(_PLACED_ELSEWHERE) is None
 
     def _defaults(self, element: Element, tag: str) -> tuple[Declaration, ...]:
         """Return what the browser's own sheet and the old attributes undo."""

@@ -9,9 +9,10 @@ RELEVANT = frozenset({
     "display", "visibility", "opacity", "color", "font", "font-size",
     "overflow", "overflow-x", "overflow-y", "clip", "clip-path", "transform",
     "height", "max-height", "min-height", "width", "max-width", "min-width",
-    "position", *_SIDES, "float", "text-indent", "margin-left", "margin-top",
+    "position", *_SIDES, "float", "text-indent", "margin-left", "all", "zoom",
     "padding", *(f"padding-{side}" for side in _SIDES),
     "animation", "animation-name", "background-clip", "-webkit-background-clip", "text-shadow",
+    "-webkit-text-fill-color", "-webkit-text-stroke",
 })  # fmt: skip
 # Styles that splitting at ";" reads rightly: no comment, escape or block, and no ";" in a string
 # or between brackets. Font names and colours are in most styles, and tinycss2 is 20 times slower.

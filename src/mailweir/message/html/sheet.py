@@ -19,13 +19,14 @@ from mailweir.message.html.declarations import (
 from mailweir.message.html.visibility import might_hide
 
 _STRING = r"""\"(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?"""
-_COMMENT = re.compile(rf"({_STRING}|url\([^)\"']*+\))|/\*.*?(?:\*/|\Z)", re.S | re.I)
+_COMMENT = re.compile(rf"({_STRING}|url\([^)\"']*+\)?)|/\*.*?(?:\*/|\Z)", re.S | re.I)
 _UP_TO_BRACE = re.compile(rf"((?:[^{{}}\"'\\]++|\\.?|{_STRING})*+)([{{}}]|\Z)", re.S)
 _STATEMENTS = re.compile(rf"(?:\s++|<!--|-->|@(?:[^;\"'(]++|{_STRING}|\([^)]*+\)?)*+;)*+")
 _COMPOUND = re.compile(r"([a-zA-Z][\w-]*+|\*)?((?:[.#][\w-]++)*+)")
 _BRACKETED = re.compile(r"\[[^\[\]]*+\]|\([^()]*+\)")
 # Older templates write td[class=wide] for td.wide.
 _CLASS_ATTRIBUTE = re.compile(r"""\[class~?=["']?([\w-]++)["']?\]""")
+_DOUBTFUL = re.compile(r"[^\w\s.#,*>+~-]|[.#](?:-?\d|[^\w-]|$)|(?:^|,)\s*+(?:,|$|[\d>+~-])")
 _COMBINATOR = re.compile(r"[\s>+~]")
 _NAMES = re.compile(r"[.#][\w-]+")
 _NO_RULES_INSIDE = ("@font-face", "@page", "@keyframes", "@-")
@@ -60,8 +61,11 @@ class Sheet:
                 selectors = _CLASS_ATTRIBUTE.sub(r".\1:x", selectors)
                 selectors = _BRACKETED.sub(":x", _BRACKETED.sub(":x", selectors))
             self.asks += "".join(c for c in ".#" if c in selectors and c not in self.asks)
+            self.spend(len(selectors) // 100)
+            # A browser drops the whole rule for one selector that it does not know.
+            certain = certain and not conditional and not _DOUBTFUL.search(selectors)
             for selector in selectors.split(","):
-                self._file(selector.strip(), body, certain and not conditional)
+                self._file(selector.strip(), body, certain)
 
     def names(self, tag: str, classes: str | None, id_: str | None) -> set[str]:
         """Return all that a selector can ask of an element."""
@@ -83,11 +87,11 @@ class Sheet:
             return ()
         candidates = [rule for name in filed for rule in index[name]]
         rules = sorted(rule for rule in candidates if names.issuperset(rule.needs))
-        self._spend(len(candidates) // 4 + sum(len(rule.body) for rule in rules) // 100)
+        self.spend(len(candidates) // 4 + sum(len(rule.body) for rule in rules) // 100)
         return tuple(each for rule in rules for each in parse_declarations(rule.body))
 
     def _file(self, selector: str, body: str, certain: bool) -> None:
-        self._spend(1)
+        self.spend(1)
         index = self.certain
         if not (certain and selector and (simple := _COMPOUND.fullmatch(selector))):
             # The last compound names the element; whatever else is asked of it might hold.
@@ -107,7 +111,7 @@ class Sheet:
         opened: list[str] = []
         nested = False
         for text, brace in (match.groups() for match in _UP_TO_BRACE.finditer(css)):
-            self._spend(1)
+            self.spend(1)
             if brace == "{":
                 inside_rule = bool(opened) and not opened[-1].startswith("@")
                 if inside_rule:  # CSS nesting: both halves are uncertain.
@@ -123,7 +127,7 @@ class Sheet:
                     yield prelude, text, not opened and not nested
                 nested = nested and bool(opened)
 
-    def _spend(self, work: int) -> None:
+    def spend(self, work: int) -> None:
         self._work += work
         if self._work > limits.STYLE_WORK.most:
             raise UnreadableStyleError

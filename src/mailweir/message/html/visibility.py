@@ -13,11 +13,12 @@ from mailweir.message.html.declarations import RELEVANT, Declaration
 
 DEFAULT_FONT = 16.0  # Pixels.
 UNREADABLE_FONT = 1.0
+_FAINT = 0.01  # Of full opacity.
 _NO_ROOM = 2.0  # Pixels: a box this small shows no letter.
 _OFF_PAGE = 900.0  # Pixels: further than a negative margin or offset goes in a layout.
 _FAR_OFF_PAGE = 4_000.0  # To the right or below, where a reader could scroll.
 
-_LENGTH = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,2})?)([a-z]*|%)", re.A)
+_LENGTH = re.compile(r"([+-]?(?:\d++\.?+\d*+|\.\d++)(?:e[+-]?\d{1,2})?)([a-z]*|%)", re.A)
 _PIXELS = {
     "": 1.0, "px": 1.0, "pt": 4 / 3, "pc": 16.0, "in": 96.0, "cm": 37.8, "mm": 3.78, "q": 0.945,
     "em": 16.0, "rem": 16.0, "ex": 8.0, "ch": 8.0, "vw": 10.0, "vh": 10.0, "%": 10.0,
@@ -56,6 +57,7 @@ class Look(NamedTuple):
     font_size: float | None = None
     font_factor: float = 1.0
     first_line_away: bool = False  # An indent moves it off the page; later lines stay.
+    placed_away: bool = False  # Clipped or off the page, unless an inner element is placed back.
 
 
 def computed(declarations: Iterable[Declaration]) -> dict[str, str]:
@@ -74,7 +76,11 @@ def computed(declarations: Iterable[Declaration]) -> dict[str, str]:
 
 def _assign(values: dict[str, str], declaration: Declaration) -> None:
     name, value, _ = declaration
-    if name == "font":
+    if name == "all":
+        values.clear()
+        values.update({"display": "inline", "font-size": "medium", "color": "black"})
+        values["visibility"] = "visible"
+    elif name == "font":
         size = _SIZE_IN_FONT.search(value)
         values["font-size"] = size[1] if size else "inherit" if value in _INHERITING else "medium"
     elif name == "overflow":
@@ -99,7 +105,9 @@ def look_of(values: dict[str, str], default_display: str) -> Look:
     is_box = display in _BLOCK_DISPLAYS or display in _INLINE_BOXES
     is_box = is_box or (floated and display == "inline")
     animated = values.get("animation-name", values.get("animation", "none")) != "none"
-    removed = display == "none" or (not animated and _is_out_of_sight(values, is_box, out_of_flow))
+    faded = not animated and _is_faded(values.get("opacity", ""))
+    placed_away = not animated and _is_out_of_sight(values, is_box, out_of_flow)
+    removed = display == "none" or faded
     visibility = values.get("visibility")
     invisible = None if visibility in _INHERITING else visibility in ("hidden", "collapse")
     transparent = _is_transparent(values)
@@ -108,8 +116,18 @@ def look_of(values: dict[str, str], default_display: str) -> Look:
     elif _is_painted_otherwise(values):
         transparent = False
     block = display in _BLOCK_DISPLAYS or display.startswith("table")
+    if values.get("zoom", "1") not in ("1", "100%", "normal"):
+        values = values | {"font-size": "medium"}
     indented = is_box and _is_far_negative(values.get("text-indent"))
-    return Look(block, removed, invisible, transparent, *_font(values.get("font-size")), indented)
+    return Look(
+        block,
+        removed,
+        invisible,
+        transparent,
+        *_font(values.get("font-size")),
+        indented,
+        placed_away,
+    )
 
 
 def _is_transparent(values: dict[str, str]) -> bool | None:
@@ -117,10 +135,12 @@ def _is_transparent(values: dict[str, str]) -> bool | None:
     return None if colour in _INHERITING else bool(_TRANSPARENT.fullmatch(colour or ""))
 
 
+def _is_faded(opacity: str) -> bool:
+    number = _LENGTH.fullmatch(opacity)
+    return number is not None and number[2] in ("", "%") and float(number[1]) < _FAINT
+
+
 def _is_out_of_sight(values: dict[str, str], is_box: bool, out_of_flow: bool) -> bool:
-    opacity = _LENGTH.fullmatch(values.get("opacity", ""))
-    if opacity and opacity[2] in ("", "%") and float(opacity[1]) <= 0:
-        return True
     if _EMPTY_CLIP_PATH.fullmatch(values.get("clip-path", "")):
         return True
     if out_of_flow and _EMPTY_CLIP.fullmatch(values.get("clip", "")):
@@ -131,8 +151,7 @@ def _is_out_of_sight(values: dict[str, str], is_box: bool, out_of_flow: bool) ->
         _is_clipped(values, "height", "overflow-y", ("top", "bottom"))
         or _is_clipped(values, "width", "overflow-x", ("left", "right"))
         or _SCALED_AWAY.fullmatch(values.get("transform", "")) is not None
-        or _is_far_negative(values.get("margin-left"))
-        or _is_far_negative(values.get("margin-top"))
+        or (_is_far_negative(values.get("margin-left")) and not _is_padded(values, ("left",)))
     )
 
 
@@ -153,14 +172,21 @@ def _is_clipped(values: dict[str, str], size: str, overflow: str, sides: tuple[s
     if not (_is_nil(values.get(size)) or _is_nil(values.get(f"max-{size}"))):
         return False
     # Content shows inside the padding, and a minimum beats a maximum.
-    room = [values.get(f"min-{size}", "0"), *(values.get(f"padding-{side}", "0") for side in sides)]
-    return all(map(_is_nil, room + values.get("padding", "0").split()))
+    return _is_nil(values.get(f"min-{size}", "0")) and not _is_padded(values, sides)
+
+
+def _is_padded(values: dict[str, str], sides: tuple[str, ...]) -> bool:
+    paddings = [values.get(f"padding-{side}", "0") for side in sides]
+    return not all(map(_is_nil, paddings + values.get("padding", "0").split()))
 
 
 def _is_painted_otherwise(values: dict[str, str]) -> bool:
     """Transparent letters still show when a gradient or a shadow fills them."""
     clip = values.get("background-clip") or values.get("-webkit-background-clip")
-    return clip == "text" or values.get("text-shadow", "none") != "none"
+    inks = ("text-shadow", "-webkit-text-fill-color", "-webkit-text-stroke")
+    return clip == "text" or any(
+        values.get(ink, "none") not in ("none", "transparent") for ink in inks
+    )
 
 
 @lru_cache(maxsize=256)
@@ -202,4 +228,11 @@ def might_hide(declaration: Declaration) -> bool:
         return value not in ("static", "none")
     look = look_of(computed([declaration]) | {"position": "absolute"}, "block")
     small = look.font_factor < 1 or (look.font_size is not None and look.font_size <= 1)
-    return bool(look.removed or look.invisible or look.transparent or look.first_line_away or small)
+    return bool(
+        look.removed
+        or look.invisible
+        or look.transparent
+        or look.first_line_away
+        or look.placed_away
+        or small
+    )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import turbohtml
-from turbohtml import Document, Element, Node, Text
+from turbohtml import Comment, Document, Element, Node, Text
 
 from mailweir import data
 from mailweir.message import limits
@@ -15,16 +15,17 @@ from mailweir.message.html.declarations import UnreadableStyleError
 from mailweir.message.model import Markup
 
 _NOT_TEXT = frozenset({
-    "script", "style", "title", "template", "iframe", "noembed", "noframes", "datalist", "desc",
-    "metadata",
+    "script", "style", "title", "template", "iframe", "noembed", "noframes", "datalist", "rp",
 })  # fmt: skip
 _TARGET_ATTRIBUTE = {
     "a": "href", "area": "href", "form": "action", "button": "formaction", "input": "formaction",
-    "iframe": "src", "frame": "src", "embed": "src", "object": "data",
+    "iframe": "src", "frame": "src", "embed": "src", "object": "data", "v:roundrect": "href",
+    "v:rect": "href",
 }  # fmt: skip
 _NOTABLE = frozenset({*_TARGET_ATTRIBUTE, *_NOT_TEXT, "img", "meta", "base"})
 _REFRESH = re.compile(r"""\s*+[\d.]*+\s*+[;,]?\s*+(?:url\s*+=\s*+)?["']?([^"']+)""", re.I)
 _REMOTE = re.compile(r"\s*+(?:https?:)?//([\w.-]{1,253})", re.I)
+_HREF = re.compile(r"""href\s*+=\s*+["']?([^"'\s>]++)""")
 _TINY = frozenset({"0", "1", "2", "0px", "1px", "2px"})
 _BREAK = "\0"  # The parser lets no NUL into text, so it can mark where a line ends.
 _MAX_LINK_TEXT = 500
@@ -93,6 +94,11 @@ class _Walk:
                     else:
                         hidden.append(text)
                         self.cuts.add(len(shown))
+                elif type(node) is Comment:
+                    if "href" in (text := node.data) and text.startswith("[if"):
+                        # Outlook shows what these comments hold.
+                        for href in _HREF.findall(text):
+                            self.page.targets.append(Target(turbohtml.unescape(href), "", True))
                 elif type(node) is Element:
                     tag = node.tag
                     attr = node.attr

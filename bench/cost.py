@@ -1,0 +1,201 @@
+"""What a message costs mailweir and its peers, on the same messages in the same run.
+
+    python -m bench.cost [--peers rspamd spamassassin]
+
+Needs root for the peers. Each message is scanned once, by a new process for each kind of mail,
+after a warm-up on other mail. The settings are the defaults, without the optional QR reader.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from dataclasses import replace
+from multiprocessing import get_context
+from pathlib import Path
+
+from bench import peers
+from bench.comparison import COMMERCIAL, drawn
+from bench.learning import teach_samples
+from mailweir import Scanner
+from mailweir.checks.base import Check
+from training.corpus import ROOT, Sample, source
+
+_SPAMASSASSIN_SAMPLE = 100  # It is a hundred times slower.
+_STAGES = ("reading", "classifier", "profile", "attachments", "other checks")
+
+
+def kinds() -> dict[str, list[Sample]]:
+    def of(*names: str) -> list[Sample]:
+        return drawn([sample for name in names for sample in source(name).samples()], 500)
+
+    return {
+        "Phishing": of("phishing-pot"),
+        "Commercial": of(*COMMERCIAL),
+        "Lists": of("ham-list-blinux", "ham-list-usrp"),
+    }
+
+
+def scanner_for(state: str) -> Scanner:
+    return Scanner({"state": state, "attachments": {"qr": False}})
+
+
+def seconds_each(scanner: Scanner, raws: list[bytes]) -> list[float]:
+    times = []
+    for raw in raws:
+        start = time.process_time()
+        scanner.scan(raw)
+        times.append(time.process_time() - start)
+    return times
+
+
+def measure(state: str, warm_up: list[bytes], raws: list[bytes]) -> tuple[list[float], Counter]:
+    """Runs in a process of its own. Returns each message's CPU seconds, and their sum by stage."""
+    scanner = scanner_for(state)
+    seconds_each(scanner, warm_up)
+    stages = Counter()
+
+    def timed(stage: str, work):
+        def run(*args):
+            start = time.process_time()
+            done = work(*args)
+            done = done if stage == "reading" else list(done)
+            stages[stage] += time.process_time() - start
+            return done
+
+        return run
+
+    scanner._read = timed("reading", scanner._read)
+    scanner.checks = [
+        replace(check, run=timed(check.name, check.run))
+        if isinstance(check, Check) and check.name in _STAGES
+        else check
+        for check in scanner.checks
+    ]
+    times = seconds_each(scanner, raws)
+    stages["other checks"] = sum(times) - stages.total()
+    return times, stages
+
+
+def in_new_process(state: str, warm_up: list[bytes], samples: list[Sample]):
+    with get_context("spawn").Pool(1) as pool:
+        return pool.apply(measure, (state, warm_up, [sample.raw for sample in samples]))
+
+
+def run_command(*command: str | Path, stdin: Path | None = None) -> tuple[float, float, float]:
+    """Return a command's wall seconds, CPU seconds and peak MB, measured from a small process."""
+    script = (
+        "import resource, subprocess, sys, time; start = time.perf_counter();"
+        "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL);"
+        "used = resource.getrusage(resource.RUSAGE_CHILDREN);"
+        "print([time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1000])"
+    )
+    data = stdin.read_bytes() if stdin else b""
+    return tuple(
+        json.loads(subprocess.check_output([sys.executable, "-c", script, *command], input=data))
+    )
+
+
+def print_per_message(state: str, warm_up: list[bytes], names: list[str], lessons) -> None:
+    columns = {"Rspamd, untrained": ("rspamd", []), "Rspamd, trained": ("rspamd", lessons)}
+    columns["SpamAssassin"] = ("spamassassin", [])
+    columns = {title: each for title, each in columns.items() if each[0] in names}
+    print(f"| CPU ms | mailweir | p50 | p99 | {' | '.join(columns)} |")
+    print(f"|---|{'--:|' * (3 + len(columns))}")
+    by_stage, footprints = {}, {}
+    for kind, samples in kinds().items():
+        times, by_stage[kind] = in_new_process(state, warm_up, samples)
+        cuts = statistics.quantiles(times, n=100)
+        cells = [f"{1000 * each:.2f}" for each in (statistics.mean(times), cuts[49], cuts[98])]
+        for title, (peer, taught) in columns.items():
+            count = _SPAMASSASSIN_SAMPLE if peer == "spamassassin" else len(samples)
+            summary = footprints[title] = peers.run(peer, samples[:count], taught)[1]
+            theirs = summary["cpu_ms_per_message"]
+            cells.append(
+                f"{theirs:.2f} (ours {1000 * statistics.mean(times[:count]) / theirs:.3g}x)"
+            )
+        print(f"| {kind} | {' | '.join(cells)} |", flush=True)
+    print(f"\n| Share of our time | {' | '.join(_STAGES)} |\n|---|{'--:|' * len(_STAGES)}")
+    for kind, stages in by_stage.items():
+        print(f"| {kind} | {' | '.join(f'{stages[s] / stages.total():.0%}' for s in _STAGES)} |")
+    print()
+    for title, summary in footprints.items():
+        print(
+            f"{title}: peak {summary['peak_rss_mib']} MiB, starts in {summary['startup_seconds']} s"
+        )
+
+
+def print_cold_start(settings: Path, names: list[str]) -> None:
+    commands = {
+        "python -c pass": [sys.executable, "-c", "pass"],
+        "mailweir filter": [sys.executable, "-m", "mailweir", "filter", "--config", settings],
+    }
+    if "spamassassin" in names:
+        commands["spamassassin -L"] = ["spamassassin", "-L", "-x"]
+    message = ROOT / "examples/phishing.eml"
+    for name, command in commands.items():
+        wall = statistics.median(run_command(*command, stdin=message)[0] for _ in range(9))
+        print(f"Cold, `{name}`: {1000 * wall:.0f} ms")
+
+
+def print_mailboxes(folder: Path, settings: Path) -> None:
+    def scan(path: Path, jobs: int) -> tuple[float, float, float]:
+        options = ("--json", "--jobs", str(jobs), "--config", settings)
+        return run_command(sys.executable, "-m", "mailweir", "scan", *options, path)
+
+    separator = b"From a@example.org Tue Mar  4 09:12:44 2025\n"
+    raws = [s.raw.removeprefix(b"From ") for s in source("spamassassin").samples()]
+    raws = [raw.partition(b"\n")[2].replace(b"\nFrom ", b"\n>From ") for raw in raws]
+    for count in (10_000, 100_000):
+        with (folder / "mbox").open("wb") as box:
+            box.writelines(separator + raws[n % len(raws)] + b"\n" for n in range(count))
+        wall, cpu, peak = scan(folder / "mbox", 1)
+        print(f"An mbox of {count:,}: {cpu:.1f} CPU seconds, peak {peak:.0f} MB")
+        if count == 10_000:
+            both, _, peak = scan(folder / "mbox", 2)
+            print(f"  with --jobs 2: {wall / both:.2f} times as fast, peak {peak:.0f} MB a process")
+
+
+def print_learning(folder: Path, warm_up: list[bytes], names: list[str]) -> None:
+    everything = drawn(list(source("spamassassin").samples()), 6_000)
+    tested = kinds()["Lists"]
+    for count in (600, 6_000):
+        scanner = scanner_for(str(folder / f"taught{count}"))
+        start = time.perf_counter()
+        teach_samples(scanner, everything[:count])
+        rate = count / (time.perf_counter() - start)
+        times, _ = in_new_process(scanner.config.state, warm_up, tested)
+        print(f"Taught {count:,} at {rate:.0f} a second; a scan then takes", end=" ")
+        print(f"{1000 * statistics.mean(times):.2f} ms")
+    if "rspamd" in names:
+        walls = []
+        for count in (600, 6_000):  # The difference leaves out its start.
+            start = time.perf_counter()
+            peers.run("rspamd", tested[:1], everything[:count])
+            walls.append(time.perf_counter() - start)
+        print(f"Rspamd learns {5_400 / (walls[1] - walls[0]):.0f} a second")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--peers", nargs="*", default=["rspamd", "spamassassin"])
+    names = parser.parse_args().peers
+    lessons = drawn(list(source("spamassassin").samples()), 1_000)
+    others = ("cwl-corpus", "ham-adobe-news", "ham-i18n-ojs", "ham-bounces", "glitchy-archive")
+    warm_up = [each.raw for name in others for each in drawn(list(source(name).samples()), 40)]
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        settings = folder / "settings.toml"
+        settings.write_text('state = "state"\nattachments.qr = false\n')
+        print_per_message(str(folder / "state"), warm_up, names, lessons)
+        print_cold_start(settings, names)
+        print_learning(folder, warm_up, names)
+        print_mailboxes(folder, settings)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,211 @@
+"""One IMAP login over verified TLS, with only the commands that filtering needs.
+
+Nothing here sets \\Seen: bodies are fetched with PEEK. Nothing sends CLOSE or a plain EXPUNGE,
+which would also remove what the user's own client has marked as deleted.
+"""
+
+import ssl
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import date
+from typing import Any, NamedTuple
+
+from imapclient import DELETED, IMAPClient
+from imapclient.exceptions import IMAPClientAbortError, IMAPClientError, LoginError
+from imapclient.imapclient import JUNK
+
+from mailweir.errors import MailweirError
+
+_TIMEOUT = 60  # Seconds that the server may be silent when it owes an answer.
+_MOST_BYTES = 2**26  # Of one message: the reader's size limit.
+_SEARCH_SPAN = 50_000  # Messages. The answer is one line, and imaplib refuses one over 1 MB.
+# Received makes each delivery distinct, so a spam that is sent again is not taken for a rescue.
+_NAMING_FIELDS = "BODY.PEEK[HEADER.FIELDS (RECEIVED MESSAGE-ID FROM DATE SUBJECT)]"
+# Signs that the user has dealt with a message. Mail programs spell "not junk" in three ways.
+_HANDLED = frozenset(rb"\seen \answered \flagged \draft $notjunk notjunk nonjunk".split())
+
+
+class AccountError(MailweirError):
+    """Trouble that may pass, so a watcher connects again."""
+
+
+class PasswordError(MailweirError):
+    """The password is wrong. Trying it again could lock the account."""
+
+
+class DeclinedError(MailweirError):
+    """The server declined one command, and the connection is still good."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Login:
+    host: str
+    port: int
+    starttls: bool
+    tls: ssl.SSLContext
+    user: str
+    secret: Callable[[], str]  # Called for every connection, since tokens expire.
+    oauth: bool
+
+
+class Status(NamedTuple):
+    """Differs after any arrival in a folder or removal from it."""
+
+    validity: int
+    next_uid: int
+    messages: int
+
+
+class Summary(NamedTuple):
+    uid: int
+    name: bytes  # The same wherever the message is moved.
+    handled: bool
+
+
+class Account:
+    def __init__(self, client: IMAPClient) -> None:
+        self._client = client
+
+    def folders(self) -> list[str]:
+        return [name for _, _, name in self._client.list_folders()]
+
+    def usual_junk(self) -> str:
+        """Name the folder marked \\Junk (RFC 6154), else one of a usual name, else a new one."""
+        if found := self._client.find_special_folder(JUNK):
+            return str(found)
+        spaces = self._client.has_capability("NAMESPACE") and self._client.namespace().personal
+        return f"{spaces[0][0] if spaces else ''}Junk"
+
+    def create(self, folder: str) -> None:
+        self._client.create_folder(folder)
+        self._client.subscribe_folder(folder)  # Or many mail programs would not show it.
+
+    def can_move(self) -> bool:
+        return any(map(self._client.has_capability, ("MOVE", "UIDPLUS")))
+
+    def open(self, folder: str, writable: bool = False) -> Status:
+        told = self._client.select_folder(folder, readonly=not writable)
+        return Status(told[b"UIDVALIDITY"], told.get(b"UIDNEXT", 0), told[b"EXISTS"])
+
+    def uids(self, status: Status, since: date | None = None) -> set[int]:
+        """List the open folder. Some mail programs move by copying and marking as deleted."""
+        found: set[int] = set()
+        for first in range(1, status.messages + 1, _SEARCH_SPAN):
+            span = f"{first}:{min(first + _SEARCH_SPAN - 1, status.messages)}"
+            criteria: list[str | date] = [span, "UNDELETED", *(("SINCE", since) if since else ())]
+            found.update(self._client.search(criteria))
+        return found
+
+    def summaries(self, uids: list[int]) -> Iterator[Summary]:
+        for uid, items in self._client.fetch(
+            uids, ["FLAGS", "RFC822.SIZE", _NAMING_FIELDS]
+        ).items():
+            if (fields := _section(items)) is None:
+                continue
+            name = fields.translate(None, b" \t\r\n").lower()
+            if b"received:" not in name:  # Uploaded, not delivered: the fields may not be unique.
+                name += b"%d" % items.get(b"RFC822.SIZE", 0)
+            yield Summary(uid, name, _is_handled(items))
+
+    def is_handled(self, uid: int) -> bool:
+        with _declinable():
+            return _is_handled(self._client.fetch([uid], ["FLAGS"]).get(uid, {}))
+
+    def message(self, uid: int) -> bytes | None:
+        """Return None if it has left the folder meanwhile."""
+        with _declinable():
+            fetched = self._client.fetch([uid], [f"BODY.PEEK[]<0.{_MOST_BYTES}>"])
+        return _section(fetched.get(uid, {})) or None
+
+    def move(self, uid: int, folder: str) -> None:
+        with _declinable():
+            if self._client.has_capability("MOVE"):
+                self._client.move([uid], folder)
+                return
+            # RFC 6851 section 3.3. A copy that fails raises, so the original stays.
+            self._client.copy([uid], folder)
+            self._client.add_flags([uid], [DELETED], silent=True)
+            self._client.uid_expunge([uid])
+
+    def await_news(self, seconds: float) -> bool:
+        """Wait, and tell whether the server reported a change in the open folder."""
+        if not self._client.has_capability("IDLE"):
+            time.sleep(seconds)
+            return False
+        self._client.idle()
+        news = self._client.idle_check(seconds) + self._client.idle_done()[1]
+        return any(each[0] != b"OK" for each in news)  # "OK Still here" is no change.
+
+
+def _section(items: dict[bytes, Any]) -> bytes | None:
+    # Servers differ in how they repeat the section's name.
+    return next((value for key, value in items.items() if key.startswith(b"BODY[")), None)
+
+
+def _is_handled(items: dict[bytes, Any]) -> bool:
+    # The parser gives a keyword that is all digits as a number.
+    flags = (flag for flag in items.get(b"FLAGS", ()) if isinstance(flag, bytes))
+    return any(flag.lower() in _HANDLED for flag in flags)
+
+
+@contextmanager
+def _declinable() -> Iterator[None]:
+    try:
+        yield
+    except IMAPClientAbortError:
+        raise
+    except IMAPClientError as error:
+        raise DeclinedError(str(error)) from None
+
+
+@contextmanager
+def connected(login: Login) -> Iterator[Account]:
+    """Log in. Any failure of the connection, also within the block, becomes an AccountError."""
+    place = f"{login.host}:{login.port}"
+    secret = login.secret()
+    client = None
+    try:
+        client = IMAPClient(
+            login.host, login.port, ssl=not login.starttls, ssl_context=login.tls, timeout=_TIMEOUT
+        )
+        if login.starttls:
+            client.starttls(login.tls)  # Raises if it is not offered.
+        _log_in(client, login, secret)
+        yield Account(client)
+        client.logout()
+    except BrokenPipeError:
+        raise  # Our own output. imaplib reports a failed send as an abort.
+    except ssl.SSLCertVerificationError as error:
+        raise AccountError(
+            f"{place}: the certificate is not trusted: {error.verify_message.rstrip('.')}. "
+            "Check --host, or name a private authority with --ca-file."
+        ) from None
+    except (OSError, IMAPClientError, UnicodeError) as error:
+        is_plain = client is None and isinstance(error, ssl.SSLError)
+        fix = ". If the port begins without TLS, add --starttls." if is_plain else ""
+        raise AccountError(f"{place}: {getattr(error, 'strerror', None) or error}{fix}") from None
+    finally:
+        if client:
+            with suppress(OSError):
+                client.shutdown()
+
+
+def _log_in(client: IMAPClient, login: Login, secret: str) -> None:
+    try:
+        if login.oauth and client.has_capability("AUTH=XOAUTH2"):
+            client.oauth2_login(login.user, secret)
+        elif login.oauth:
+            client.oauthbearer_login(login.user, secret)
+        elif client.has_capability("AUTH=PLAIN"):  # Unlike LOGIN, it takes any character.
+            client.plain_login(login.user, secret)
+        else:
+            client.login(login.user, secret)
+    except LoginError as error:
+        # RFC 5530 section 3: other refusals, such as UNAVAILABLE, can be temporary.
+        is_wrong = not login.oauth and "[AUTHENTICATIONFAILED]" in str(error)
+        raise (PasswordError if is_wrong else AccountError)(
+            f"{login.host}: {login.user} cannot log in: {str(error).rstrip('.')}. "
+            f"Check the user name and the {'token' if login.oauth else 'password'}."
+        ) from None

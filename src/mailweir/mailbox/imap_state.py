@@ -1,0 +1,169 @@
+"""What is remembered of one IMAP account: UIDs, keyed digests and where each message last was.
+
+It holds no mail. A move gives a message a new UID, so its digest is what follows it.
+"""
+
+import fcntl
+import secrets
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from enum import IntEnum
+from hashlib import blake2b
+from pathlib import Path
+from typing import NamedTuple
+
+from mailweir.errors import MailweirError
+from mailweir.mailbox.imap_account import Status, Summary
+
+VERSION = 1
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE account (key BLOB);
+CREATE TABLE folders (side INTEGER PRIMARY KEY, name TEXT, validity INTEGER, first_new INTEGER);
+CREATE TABLE letters (digest BLOB PRIMARY KEY, standing INTEGER) WITHOUT ROWID;
+CREATE TABLE copies (side INTEGER, uid INTEGER, digest BLOB, PRIMARY KEY (side, uid)) WITHOUT ROWID;
+CREATE INDEX copies_by_digest ON copies (digest);
+PRAGMA user_version = {VERSION};
+"""
+
+
+class Standing(IntEnum):
+    """What was last settled about a message. The first two also name the folders."""
+
+    INBOX = 0  # It stays there.
+    JUNK = 1
+    UNJUDGED = 2
+    MOVING = 3  # Written before our own move, so that not even a crash makes it look the user's.
+    ADRIFT = 4  # Its folder was rebuilt, perhaps from a backup, so its place says nothing.
+
+
+class Copy(NamedTuple):
+    uid: int
+    digest: bytes
+    standing: Standing
+
+
+class State:
+    """Every method that changes something has stored it when it returns."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        (self._key,) = db.execute("SELECT key FROM account").fetchone()
+
+    def compare(self, side: Standing, folder: str, status: Status, uids: set[int]) -> list[int]:
+        """Forget the copies that have left a folder, and return the UIDs that are new in it."""
+        db = self._db
+        with db:
+            stored = db.execute("SELECT name, validity FROM folders WHERE side = ?", (side,))
+            # RFC 9051 section 2.3.1.1: under another UIDVALIDITY, old UIDs name other messages.
+            if stored.fetchone() != (folder, status.validity):
+                db.execute("DELETE FROM copies WHERE side = ?", (side,))
+                row = (side, folder, status.validity, max(uids, default=0) + 1)
+                db.execute("REPLACE INTO folders VALUES (?, ?, ?, ?)", row)
+            known = {uid for (uid,) in db.execute("SELECT uid FROM copies WHERE side = ?", (side,))}
+            gone = ((side, uid) for uid in known - uids)
+            db.executemany("DELETE FROM copies WHERE side = ? AND uid = ?", gone)
+        return sorted(uids - known)
+
+    def add(self, side: Standing, summaries: Iterable[Summary]) -> None:
+        db = self._db
+        (first_new,) = db.execute(
+            "SELECT first_new FROM folders WHERE side = ?", (side,)
+        ).fetchone()
+        with db:
+            for uid, name, handled in summaries:
+                digest = blake2b(name, digest_size=16, key=self._key).digest()
+                known = db.execute("SELECT standing FROM letters WHERE digest = ?", (digest,))
+                (was,) = known.fetchone() or (None,)
+                standing = _on_sight(was, side, handled, rebuilt=uid < first_new)
+                db.execute("REPLACE INTO letters VALUES (?, ?)", (digest, standing))
+                db.execute("REPLACE INTO copies VALUES (?, ?, ?)", (side, uid, digest))
+
+    def strays(self, side: Standing) -> list[Copy]:
+        """Return the copies that are in this folder alone but not settled there, newest first."""
+        rows = self._db.execute(
+            """SELECT uid, digest, standing FROM copies AS here JOIN letters USING (digest)
+            WHERE side = :side AND standing != :side AND (
+                standing = :moving AND side = :inbox  -- Copied, but not yet removed.
+                OR NOT EXISTS (SELECT 1 FROM copies WHERE digest = here.digest AND side != :side)
+            ) ORDER BY uid DESC""",
+            {"side": side, "moving": Standing.MOVING, "inbox": Standing.INBOX},
+        )
+        return [Copy(uid, digest, Standing(standing)) for uid, digest, standing in rows]
+
+    def settle(self, copies: Iterable[Copy], standing: Standing) -> None:
+        with self._db as db:
+            rows = ((standing, copy.digest) for copy in copies)
+            db.executemany("UPDATE letters SET standing = ? WHERE digest = ?", rows)
+
+    def moved(self, copy: Copy) -> None:
+        """Record our own move. A server that lists the old UID a while longer shows no rescue."""
+        with self._db as db:
+            place = (Standing.INBOX, copy.uid)
+            db.execute("UPDATE copies SET digest = NULL WHERE side = ? AND uid = ?", place)
+            db.execute(
+                """UPDATE letters SET standing = ?1 WHERE digest = ?2
+                AND NOT EXISTS (SELECT 1 FROM copies WHERE digest = ?2 AND side = ?3)""",
+                (Standing.JUNK, copy.digest, Standing.INBOX),
+            )
+
+
+def _on_sight(was: int | None, side: Standing, handled: bool, rebuilt: bool) -> int:
+    """Return a message's standing once a new copy of it has turned up."""
+    if was is None:
+        return Standing.UNJUDGED if side == Standing.INBOX and not handled else side
+    if side == Standing.INBOX and was == Standing.UNJUDGED:
+        return was
+    if side == Standing.INBOX and was == Standing.MOVING:  # Our move went through, and was undone.
+        return Standing.ADRIFT
+    return Standing.ADRIFT if rebuilt and was != side else was
+
+
+@contextmanager
+def opened(state_folder: Path, account: str, dry_run: bool) -> Iterator[State]:
+    """Open an account's state. A dry run works on a copy in memory, and writes nothing."""
+    name = blake2b(account.encode(errors="surrogateescape"), digest_size=8).hexdigest()
+    path = state_folder.absolute() / "imap" / f"{name}.db"
+    try:
+        with ExitStack() as stack:
+            if not dry_run:
+                stack.enter_context(_locked(path))
+            db = stack.enter_context(closing(sqlite3.connect(":memory:" if dry_run else path)))
+            if dry_run and path.exists():
+                with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as stored:
+                    stored.backup(db)
+            _prepare(db, path)
+            yield State(db)
+    except sqlite3.Error as error:
+        raise MailweirError(
+            f"{path}: {error}. Check the disk and the file's owner; if it is damaged, remove it."
+        ) from None
+
+
+def _prepare(db: sqlite3.Connection, path: Path) -> None:
+    (version,) = db.execute("PRAGMA user_version").fetchone()
+    if version > VERSION:
+        raise MailweirError(
+            f"{path}: written by a newer mailweir (format {version}, this one reads {VERSION}). "
+            "Upgrade mailweir."
+        )
+    if not version:
+        with db:
+            db.executescript(_SCHEMA)
+            db.execute("INSERT INTO account VALUES (?)", (secrets.token_bytes(32),))
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    path.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    with path.with_suffix(".lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            # Each would take the other's moves for the user's.
+            raise MailweirError(
+                "another `mailweir imap` is filtering this mailbox. Stop it first."
+            ) from None
+        yield
