@@ -35,7 +35,7 @@ def test_a_mailbox_comes_out_in_groups(tmp_path):
     assert run(box).stdout.endswith("2 campaigns, with 300 of 303 messages\n")
 
 
-@pytest.mark.parametrize(("method", "found"), [("minhash", 0), ("simhash", 1)])
+@pytest.mark.parametrize(("method", "found"), [("minhash", 0), ("SimHash", 1)])
 def test_the_settings_choose_the_fingerprint(tmp_path, method, found):
     (settings := tmp_path / "site.toml").write_text(f'abuse.fingerprint = "{method}"')
     (tmp_path / "a.eml").write_bytes(mail(NOTE))

@@ -1,23 +1,64 @@
 """The `[abuse]` table."""
 
+import re
 from typing import Annotated
 from urllib.parse import urlsplit
 
 import msgspec
 
-from mailweir.abuse.fingerprint import Method
+from mailweir.abuse.acting.rules import Rules, Stage, Terms
+from mailweir.auth.networks import parse_network
 from mailweir.checks.base import Settings
 from mailweir.checks.sender_settings import as_domain
+from mailweir.clients.clamd import parse_address
+
+Cap = Annotated[int, msgspec.Meta(ge=1)] | None
+
+
+class Stages(Settings, frozen=True):
+    volume: Stage = "warn"
+    recipients: Stage = "warn"
+    campaign: Stage = "warn"
+    spam: Stage = "warn"
+    guessing: Stage = "warn"
+    caps: Stage = "enforce"  # There are none until the site sets some.
+
+
+class AccountSettings(Settings, frozen=True):
+    name: str  # An account, "@domain" or "*".
+    exempt: bool = False
+    per_hour: Cap = None
+    per_day: Cap = None
+
+
+class NotifySettings(Settings, frozen=True):
+    mail: str | None = None
+    mail_from: str | None = None
+    smtp: str = "127.0.0.1:25"
+    webhook: str | None = None
+    secret_file: str = "webhook-secret"  # Relative to the state folder.
+
+    def __post_init__(self) -> None:
+        for address in (self.mail, self.mail_from):
+            if address and not re.fullmatch(r"[\w.+=-]+@[\w.-]+", address, re.A):
+                raise ValueError(f"{address!r} is not one address. Write it like 'a@example.com'")
+        if isinstance(parse_address(self.smtp), str):
+            raise ValueError("smtp must be a host and a port, like '127.0.0.1:25'")
+        if self.webhook and not re.fullmatch(r"https?://[^\s/]+\S*", self.webhook):
+            raise ValueError("webhook is not an address. Write it like 'https://example.com/hook'")
 
 
 class AbuseSettings(Settings, frozen=True):
     observe: bool = True
-    fingerprint: Method = "minhash"
+    fingerprint: str = "minhash"
     default_domain: str | None = None  # For logins that have none.
     redis: str | None = None  # Without it, the counters are in the server's memory.
     timeout: Annotated[float, msgspec.Meta(gt=0, le=10)] = 0.25  # Seconds that mail waits on it.
 
     def __post_init__(self) -> None:
+        msgspec.structs.force_setattr(self, "fingerprint", self.fingerprint.lower())
+        if self.fingerprint not in ("minhash", "simhash"):
+            raise ValueError(f"fingerprint is {self.fingerprint!r}. Set 'minhash' or 'simhash'")
         if self.default_domain:
             msgspec.structs.force_setattr(self, "default_domain", as_domain(self.default_domain))
         if self.redis and not _is_redis_url(self.redis):

@@ -3,10 +3,14 @@
 Only those who watch the stream know its siblings, so a scan by itself never reports this.
 """
 
-from mailweir.abuse.signals import Siblings
+from typing import TYPE_CHECKING
+
 from mailweir.checks.base import Check
 from mailweir.message import Message
 from mailweir.result import About, Result, Symbol
+
+if TYPE_CHECKING:
+    from mailweir.abuse.signals import Siblings
 
 # Anyone can resend an honest letter with spam in it. So the engine drops the hit wherever it drops
 # failed authentication: for a proved sender, and for mail through a known forwarder.
@@ -30,7 +34,7 @@ def may_score(message: Message, result: Result) -> bool:
     return result.authentication is not None or "dkim-signature" not in message.headers
 
 
-def evidence(siblings: Siblings) -> str | None:
+def evidence(siblings: "Siblings") -> str | None:
     if siblings.spam < max(_FEWEST_SPAM, _LEAST_SHARE * siblings.copies):
         return None
     return f"{siblings.spam:,} of {siblings.copies:,} other copies were spam"

@@ -44,7 +44,7 @@ def command(paths: tuple[str, ...], as_json: bool, config: str | None) -> None:
         sender = message.sender.address[:_MAX_TEXT].lower() if message.sender else ""
         return _Letter(fingerprint(message, method) or (), message.subject[:_MAX_TEXT], sender)
 
-    batch = Batch()
+    batch = Batch("Reading")
     mail = list(batch.each(batch.mail(paths), read))
     found = [group for group in groups(letter.buckets for _, letter in mail) if len(group) > 1]
     for group in found:

@@ -9,9 +9,9 @@ _RANK_BITS = 8 * ID_BYTES - _INDEX_BITS
 
 
 class DistinctCount:
-    """The estimate is Ting's martingale (2014), which needs no pass over the registers.
+    """Each id that raises a register adds the inverse of its chance to do so.
 
-    Its standard error is at most 0.65%.
+    That needs no pass over the registers, and has a standard error of about 0.65%.
     """
 
     __slots__ = ("_chance", "_data", "count")

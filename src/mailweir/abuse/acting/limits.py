@@ -1,0 +1,146 @@
+"""How much an account may send in a window of hours, given its history.
+
+A limit is a floor, which every account has, plus the most that any of its habits explains.
+"""
+
+from bisect import bisect_right
+from itertools import accumulate
+
+from mailweir.abuse.acting.account import (
+    CAMPAIGN,
+    COUNTS,
+    HISTORY_DAYS,
+    MESSAGES,
+    RECIPIENTS,
+    SPAM,
+    VOLUME,
+    Account,
+    Counts,
+    Standing,
+    Window,
+)
+from mailweir.abuse.acting.rules import DAY
+from mailweir.abuse.store import HOUR
+
+# By the window's hours: copies, new recipients, copies of one letter, messages judged spam.
+FLOORS = {2: (500, 140, 300, 12), 24: (1_000, 170, 600, 12), 72: (2_000, 300, 1_200, 20)}
+LIST_GROWTH = 0.35  # New recipients for each known one.
+
+_NEW_DAYS, _YOUNG_DAYS = 14, 35
+_NEW_FLOORS = {2: 1.3, 24: 2.5, 72: 3.0}  # Nothing has shown yet that it is a small sender.
+_AFTER_EVENT = 0.6
+_SLACK_HOURS = 5
+_GROWTH, _YOUNG_GROWTH = 1.6, 2.5
+_WEEKS = 8
+_MONTH_DUE_DAYS = 22
+_TYPICAL_DAYS = 14
+
+
+def open_windows(account: Account, now: float) -> list[Window]:
+    """Return this hour's windows, with only the limits that are quick to find."""
+    hour = int(now // HOUR)
+    if account.typical_as_of != hour // 24:
+        _find_typical_day(account, hour)
+    spans = [(hours, False) for hours in FLOORS]
+    if account.is_tight(now):
+        spans.append((max(1, hour - int(account.event_time // HOUR) + 1), True))
+    windows = [Window(hours, [0] * len(COUNTS), [], after_event) for hours, after_event in spans]
+    for row in account.since(hour - max(FLOORS) + 1):
+        if row is account.hours[-1] or row.standing in (Standing.EXCUSED, Standing.DISOWNED):
+            continue
+        age = hour - row.number
+        for window in windows:
+            if age < window.hours:
+                for place in COUNTS:
+                    window.earlier[place] += row.counts[place]
+    for window in windows:
+        window.limits = _limits(account, window, now, [0.0] * len(COUNTS))
+    return windows
+
+
+def raise_by_history(account: Account, window: Window, now: float) -> None:
+    slots = _slots(account, window.hours, int(now // HOUR))
+    young = _age(account, now) < _YOUNG_DAYS * DAY
+    growth = _YOUNG_GROWTH if young else _GROWTH
+    weekly = [slot for days, slot in slots.items() if days % 7 == 0 and days <= 7 * _WEEKS]
+    usual = list(map(max, _expected(weekly), _expected(_monthly(slots))))
+    allowed = [growth * count for count in usual]
+    allowed[RECIPIENTS] = max(allowed[RECIPIENTS], LIST_GROWTH * usual[VOLUME])
+    if not window.after_event:
+        # Its own readers may get an extra mailing on any day, at about the usual time of day.
+        peak = [max(column) for column in zip(*slots.values(), strict=True)]
+        for place in (VOLUME, CAMPAIGN):
+            allowed[place] = max(allowed[place], (growth + window.hours / 40) * peak[place])
+        # Strangers may not, unless it writes to many every day, and has had bursts of them.
+        burst = min(2.5 * peak[RECIPIENTS], 12 * account.typical_day[RECIPIENTS])
+        allowed[RECIPIENTS] = max(allowed[RECIPIENTS], burst, 0.05 * peak[VOLUME])
+    window.usual, window.limits = usual, _limits(account, window, now, allowed)
+
+
+def by_day(account: Account, before: int, days: int) -> list[Counts]:
+    """Return the history of each 24 hours before that hour, the latest first."""
+    lived = before - int((account.first_seen or 0) // HOUR)
+    sums = [[0] * len(COUNTS) for _ in range(min(days, -(-lived // 24)))]
+    for row in account.since(before - 24 * len(sums)):
+        if row.is_history and row.number < before:
+            day = sums[(before - 1 - row.number) // 24]
+            for place in COUNTS:
+                day[place] += row.counts[place]
+    return sums
+
+
+def _limits(account: Account, window: Window, now: float, allowed: list[float]) -> Counts:
+    hours = min(each for each in FLOORS if each >= min(window.hours, max(FLOORS)))
+    scale = _NEW_FLOORS[hours] if _age(account, now) < _NEW_DAYS * DAY else 1.0
+    days = 3 + window.hours / 18  # A steady sender's burst, and its ordinary mail beside it.
+    if window.after_event:
+        scale, days = _AFTER_EVENT, days - 1.5
+    limits = [
+        int(scale * FLOORS[hours][place] + max(allowed[place], days * account.typical_day[place]))
+        for place in (VOLUME, RECIPIENTS, CAMPAIGN)
+    ]
+    return [*limits, int(min(scale, 1.0) * FLOORS[hours][SPAM])]
+
+
+def _age(account: Account, now: float) -> float:
+    return now - (account.first_seen or now)
+
+
+def _find_typical_day(account: Account, hour: int) -> None:
+    # A little above the median, for senders who rest at weekends.
+    days = by_day(account, hour - hour % 24, _TYPICAL_DAYS) or [[0] * len(COUNTS)]
+    columns = list(zip(*days, strict=True))
+    account.typical_day = [sorted(column)[int(0.7 * (len(column) - 0.5))] for column in columns]
+    account.spam_share = sum(columns[SPAM]) / (sum(columns[MESSAGES]) + 20)
+    account.typical_as_of = hour // 24
+
+
+def _slots(account: Account, hours: int, hour: int) -> dict[int, Counts]:
+    """Return what was sent in the same window, a little widened, so many days ago."""
+    rows = [row for row in account.hours if row.is_history]
+    numbers = [row.number for row in rows]
+    running = [list(accumulate((row.counts[p] for row in rows), initial=0)) for p in COUNTS]
+    slots = {}
+    # The nearest days are left out, or a slow hijack would raise its own limit.
+    for days in range(hours // 24 + 2, HISTORY_DAYS):
+        start = bisect_right(numbers, hour - 24 * days - hours - _SLACK_HOURS)
+        end = bisect_right(numbers, hour - 24 * days + _SLACK_HOURS)
+        slots[days] = [sums[end] - sums[start] for sums in running]
+    return slots
+
+
+def _monthly(slots: dict[int, Counts]) -> list[Counts]:
+    """Return the largest mailings, if the last was so long ago that another is due."""
+    most = max(slot[VOLUME] for slot in slots.values())
+    large = [days for days, slot in slots.items() if 2 * slot[VOLUME] >= most]
+    return [slots[days] for days in large] if large[0] >= _MONTH_DUE_DAYS else []
+
+
+def _expected(slots: list[Counts]) -> Counts:
+    if not slots:
+        return [0] * len(COUNTS)
+    most = [max(column) for column in zip(*slots, strict=True)]
+    # All the readers of a first mailing were new. That must not excuse strangers for ever.
+    mailings = [slot for slot in slots if 2 * slot[VOLUME] >= most[VOLUME]]
+    most[RECIPIENTS] = max(slot[RECIPIENTS] for slot in mailings[:2])
+    return most
