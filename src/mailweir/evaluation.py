@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from mailweir.result import Result
 
@@ -28,9 +28,11 @@ class Tally:
     rejected: int = 0
     symbols: Counter[str] = field(default_factory=Counter)
     skipped: Counter[str] = field(default_factory=Counter)
+    scores: Counter[float] = field(default_factory=Counter)
 
     def add(self, result: Result) -> None:
         self.messages += 1
+        self.scores[result.score] += 1
         self.flagged += result.spam
         self.rejected += result.action == "reject"
         self.symbols.update(hit.name for hit in result.hits)
@@ -38,6 +40,9 @@ class Tally:
 
     def share(self, count: int) -> float:
         return count / self.messages if self.messages else 0.0
+
+    def reaching(self, threshold: float) -> int:
+        return sum(count for score, count in self.scores.items() if score >= threshold)
 
     def summary(self) -> str:
         low, high = interval(self.flagged, self.messages)
@@ -54,3 +59,19 @@ class Tally:
             "symbols": dict(self.symbols),
             "skipped": dict(self.skipped),
         }
+
+
+class Mistake(NamedTuple):
+    source: str
+    result: Result
+    caption: str  # Its sender and subject, if they were asked for.
+
+
+def trade_off(ham: Tally, spam: Tally) -> list[tuple[float, float]]:
+    """Return the shares of ham and spam that are flagged as the threshold falls past each score."""
+    curve = [(0.0, 0.0)]
+    flagged = caught = 0
+    for score in sorted(ham.scores | spam.scores, reverse=True):
+        flagged, caught = flagged + ham.scores[score], caught + spam.scores[score]
+        curve.append((ham.share(flagged), spam.share(caught)))
+    return curve

@@ -1,9 +1,14 @@
 """Run over every message that paths name: streamed, in order, in one process or several."""
 
+import os
 import signal
+import sys
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, TypeVar
+
+import click
 
 from mailweir.cli import complain
 from mailweir.config import Config
@@ -20,27 +25,65 @@ T = TypeVar("T")
 
 _JOB_MESSAGES, _JOB_BYTES = 64, 2**21
 _JOBS_AHEAD = 3  # For each process: enough to keep it busy, and all the mail that is in memory.
+_FIRST_SHOWN, _REDRAWN = 1.0, 0.2  # Seconds. A short job shows no progress.
 _worker: Scanner
 
 
-class Batch:
-    """Reports what it cannot read as it goes, and remembers that it failed."""
+class _Progress:
+    """A running count on standard error, if that is a terminal. Mail is streamed: no total."""
 
-    def __init__(self) -> None:
+    def __init__(self, doing: str) -> None:
+        self._doing, self._count, self._is_shown = doing, 0, False
+        self._start = time.monotonic()
+        self._due = float("inf")
+        if doing and sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+            self._due = self._start + _FIRST_SHOWN
+            click.get_current_context().call_on_close(self.clear)  # Also after Ctrl-C or an error.
+
+    def step(self) -> None:
+        self._count += 1
+        if (now := time.monotonic()) >= self._due:
+            self._due, self._is_shown = now + _REDRAWN, True
+            rate = self._count / (now - self._start)
+            self._draw(f"{self._doing}: message {self._count:,}, {rate:,.0f} a second")
+
+    def clear(self) -> None:
+        if self._is_shown:
+            self._is_shown = False
+            self._draw("")
+
+    def _draw(self, text: str) -> None:
+        print(f"\r\x1b[K{text}\r", end="", file=sys.stderr, flush=True)
+
+
+class Batch:
+    """Reports what it cannot read as it goes, and remembers that it failed.
+
+    `doing` names the work in a line of progress. Without it there is none.
+    """
+
+    def __init__(self, doing: str = "") -> None:
         self.failed = False
+        self._progress = _Progress(doing)
 
     def fail(self, source: str, reason: str) -> None:
         self.failed = True
+        self._note(source, reason)
+
+    def _note(self, source: str, reason: str) -> None:
+        self._progress.clear()
         complain(f"{source}: {reason}")
 
     def mail(self, paths: Iterable[str], subfolders: bool = True) -> Iterator[Mail]:
         for item in find_mail(paths, subfolders):
             if isinstance(item, Mail):
+                self._progress.step()
                 yield item
             elif item.is_error:
                 self.fail(item.source, item.reason)
             else:
-                complain(f"{item.source}: {item.reason}")
+                self._note(item.source, item.reason)
+        self._progress.clear()
 
     def each(self, mail: Iterable[Mail], work: Callable[[bytes], T]) -> Iterator[tuple[str, T]]:
         for source, raw in mail:

@@ -31,7 +31,7 @@ def command(
     """
     scanner = Scanner(load_config(config))
     folder = scanner.config.state_folder
-    batch = Batch()
+    batch = Batch("Learning")
     mail = batch.mail(paths, subfolders=False)
     examples = batch.each(mail, scanner.example)
     done = scanner.teach((example for _, example in examples), label, teacher)

@@ -5,9 +5,11 @@ import re
 import textwrap
 from typing import Any
 
+from mailweir.message import read_message
 from mailweir.result import printable
 
 WIDTH = 80
+_NARROWEST = 36  # Columns for a row's text. With fewer left, it starts on the next line.
 # JSON escapes the other controls itself. These too can steer a terminal or end a line, and a
 # file name that is not UTF-8 comes as surrogates.
 _UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -18,10 +20,38 @@ def print_json(value: Any) -> None:
     print(_UNSAFE_IN_JSON.sub(lambda char: f"\\u{ord(char[0]):04x}", line))
 
 
-def print_row(label: str, text: str) -> None:
-    """Print `text` after `label`, wrapped to stay to the right of it."""
-    lines = textwrap.wrap(printable(text), WIDTH - len(label), break_on_hyphens=False)
-    print((label + f"\n{' ' * len(label)}".join(lines)).rstrip())
+def print_row(label: str, text: str, indent: int = WIDTH) -> None:
+    """Print `text` wrapped to the right of `label`, or under a label that reaches past `indent`."""
+    indent = min(indent, len(label), WIDTH - _NARROWEST)
+    if len(label) > indent and text:
+        print(label.rstrip())
+        label = " " * indent
+    lines = _wrapped(printable(text), WIDTH - indent)
+    print((label + f"\n{' ' * indent}".join(lines)).rstrip())
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    if text.isascii():
+        return textwrap.wrap(text, width, break_on_hyphens=False)
+    import wcwidth  # Slow to load.
+
+    return wcwidth.wrap(text, width, break_on_hyphens=False)
+
+
+def columns(text: str) -> int:
+    """Measure printable text. Chinese characters and emoji take two columns, and accents none."""
+    if text.isascii():
+        return len(text)
+    import wcwidth
+
+    return wcwidth.width(text)
+
+
+def caption(raw: bytes) -> str:
+    """Name a message by its sender and subject. Its first part is enough."""
+    message = read_message(raw)
+    sender = message.sender.address if message.sender else "(no sender)"
+    return f"{sender[:100]}: {message.subject[:200] or '(no subject)'}"
 
 
 def counted(number: int, noun: str) -> str:

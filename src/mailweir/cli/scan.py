@@ -1,3 +1,4 @@
+import os
 import sys
 from collections import Counter
 
@@ -5,12 +6,13 @@ import click
 
 from mailweir.cli import EXIT_ERROR, options
 from mailweir.cli.batch import Batch, scan_all
-from mailweir.cli.output import counted, print_json, print_row
+from mailweir.cli.output import WIDTH, columns, counted, print_json, print_row
 from mailweir.config import load_config
 from mailweir.result import Result, printable
 from mailweir.session import Session
 
 _COLOURS = {"accept": "green", "tag": "yellow", "reject": "red"}
+_NAME_WIDTH = 26  # The evidence for a longer name starts on the next line.
 
 
 @click.command("scan")
@@ -33,7 +35,7 @@ def command(
       mailweir scan --jobs 2 ~/Maildir
     """
     settings = load_config(config)
-    batch = Batch()
+    batch = Batch("" if sys.stdout.isatty() else "Scanning")  # There the results show progress.
     actions: Counter[str] = Counter()
     for source, result in scan_all(batch.mail(paths), settings, session, jobs):
         actions[result.action] += 1
@@ -49,10 +51,15 @@ def command(
 
 def _show(source: str, result: Result) -> None:
     verdict = f"{'spam' if result.spam else 'ham'} ({result.action})"
-    verdict = click.style(verdict, fg=_COLOURS[result.action], bold=True)
-    click.echo(f"{printable(source)}: {verdict}, score {result.score:.2f}")
-    width = max((len(hit.name) for hit in result.hits), default=0)
+    name, score = printable(source), f", score {result.score:.2f}"
+    # A path is never broken, so that it can be copied. In a pipe it stays by its verdict for grep.
+    is_long = sys.stdout.isatty() and columns(f"{name}: {verdict}{score}") > WIDTH
+    if not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb":
+        verdict = click.style(verdict, fg=_COLOURS[result.action], bold=True)
+    click.echo(name + (":\n   " if is_long else ": ") + verdict + score)
+    width = max((len(hit.name) for hit in result.hits if len(hit.name) <= _NAME_WIDTH), default=0)
+    indent = len(f"{0:+8.2f}  {'':{width}}  ")
     for hit in result.hits:
-        print_row(f"{hit.points:+8.2f}  {hit.name:{width}}  ", hit.detail)
+        print_row(f"{hit.points:+8.2f}  {hit.name:{width}}  ", hit.detail, indent)
     for skipped in result.skipped:
         print_row(f" skipped  {skipped.check}: ", skipped.reason)
