@@ -19,8 +19,11 @@ COMMANDS = (
     "teachers",
     "eval",
     "campaigns",
+    "init",
     "serve",
+    "doctor",
     "abuse",
+    "imap",
     "symbols",
     "config",
 )

@@ -31,6 +31,7 @@ _QUIET_POLLS = 10  # Then a round runs anyway, to try again what failed.
 _LONGEST_PAUSE = 300  # Seconds between attempts to connect.
 _SUMMARIES = 500  # In one FETCH.
 _LESSONS = 200  # In one change of the model.
+_HEAD = 2**16
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -48,7 +49,7 @@ class Event(NamedTuple):
     kind: Literal["kept", "moved", "spam", "ham"]  # The last two are lessons.
     folder: str
     uid: int
-    raw: bytes
+    head: bytes  # Enough of the message to find its sender and subject.
     result: Result | None = None
 
 
@@ -150,7 +151,7 @@ class Sorter:
         self._state.settle((copy for copy in strays if copy.standing in silent), side)
         for batch in _batches([copy for copy in strays if copy.standing in by_user], _LESSONS):
             self._reopen(side)
-            done, examples = [], []
+            done, examples, events = [], [], []
             for copy, raw in self._fetched(side, batch):
                 done.append(copy)
                 try:
@@ -158,7 +159,7 @@ class Sorter:
                 except Exception as error:
                     self._trouble(side, copy, f"cannot be learned: {describe(error)}")
                 else:
-                    self._job.report(Event(label, self._folders[side], copy.uid, raw))
+                    events.append(Event(label, self._folders[side], copy.uid, raw[:_HEAD]))
             try:
                 if not self._plan.dry_run:
                     self._job.scanner.teach(examples, label, self._plan.teacher)
@@ -166,6 +167,8 @@ class Sorter:
                 self._job.warn(str(error))
                 return
             self._state.settle(done, side)
+            for event in events:
+                self._job.report(event)
 
     def _judge(self) -> None:
         side, waiting = Standing.INBOX, (Standing.UNJUDGED, Standing.MOVING)
@@ -186,7 +189,7 @@ class Sorter:
                 self._trouble(side, copy, f"is spam, but stays for now: {error}")
                 continue
             kind: Literal["kept", "moved"] = "moved" if is_moved else "kept"
-            self._job.report(Event(kind, self._folders[side], copy.uid, raw, result))
+            self._job.report(Event(kind, self._folders[side], copy.uid, raw[:_HEAD], result))
 
     def _move(self, copy: Copy) -> None:
         self._state.settle([copy], Standing.MOVING)

@@ -175,8 +175,6 @@ def connected(login: Login) -> Iterator[Account]:
         _log_in(client, login, secret)
         yield Account(client)
         client.logout()
-    except BrokenPipeError:
-        raise  # Our own output. imaplib reports a failed send as an abort.
     except ssl.SSLCertVerificationError as error:
         raise AccountError(
             f"{place}: the certificate is not trusted: {error.verify_message.rstrip('.')}. "
