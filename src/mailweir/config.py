@@ -71,6 +71,8 @@ class Config(Settings, frozen=True):
     abuse: AbuseSettings = AbuseSettings()
     server: ServerSettings = ServerSettings()
     brands: tuple[BrandSettings, ...] = ()
+    rules: tuple[dict[str, Any], ...] = ()  # Read by `checks.site_rules`, to name a faulty one.
+    plugins: dict[str, dict[str, Any]] = msgspec.field(default_factory=dict)
     checks: dict[str, bool] = msgspec.field(default_factory=dict)
     points: dict[str, float] = msgspec.field(default_factory=dict)
 
@@ -84,11 +86,11 @@ class Config(Settings, frozen=True):
         return self.state_folder / "admin.sock"
 
     def all_checks(self) -> list[Check | Remote | Review]:
-        """Return every check, on or off, in the order run. Building one loads nothing."""
+        """Return every check, on or off, in the order run. Only rules and plug-ins load now."""
         brands = table_with(self.brands)
         site = SiteFollower(self.state_folder)
         tag, reject = self.thresholds.tag, self.thresholds.reject
-        return [
+        checks: list[Check | Remote | Review] = [
             gtube.CHECK,
             padding.CHECK,
             lookalike_domain.build(brands),
@@ -111,6 +113,11 @@ class Config(Settings, frozen=True):
             campaign.CHECK,
             llm.build(self.llm, self.state_folder, tag, reject, self.senders.is_internal),
         ]
+        if self.rules or self.plugins:
+            from mailweir.checks.extensions import extended
+
+            return extended(checks, self.rules, self.plugins, self.checks)
+        return checks
 
     def is_on(self, check: Check | Remote | Review) -> bool:
         return self.checks.get(check.name, True)
@@ -221,8 +228,10 @@ def _validate(config: Config) -> None:
                 "Run `mailweir config` for the list."
             )
     symbols = [symbol.name for check in checks.values() for symbol in check.symbols]
+    # A plug-in that did not load has declared no symbols, and must not stop the mail.
+    all_declared = all(checks[name].symbols for name in config.plugins)
     for name, points in config.points.items():
-        if name not in symbols:
+        if name not in symbols and all_declared:
             raise ConfigError(
                 f"points are set for {name!r}, but no check reports that symbol. "
                 f"{_guess(name, symbols)}Run `mailweir symbols` for the list."

@@ -1,0 +1,175 @@
+"""A site's own rules: the `[[rules]]` tables of the settings.
+
+Patterns run in RE2, whose time is linear in the text, so no message can make a rule hang.
+"""
+
+import difflib
+import math
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
+from typing import Any
+
+import msgspec
+import re2
+
+from mailweir.checks.base import Check, Settings
+from mailweir.checks.symbol_names import require_usable
+from mailweir.errors import ConfigError
+from mailweir.message import Message
+from mailweir.message.headers import decode_value
+from mailweir.result import Hit, Symbol
+from mailweir.session import Session
+
+_FIELD_NAME = re.compile(r"[!-9;-~]+")  # RFC 5322 section 2.2.
+
+
+class Patterns(Settings, frozen=True):
+    header: dict[str, str] = msgspec.field(default_factory=dict)
+    body: str | None = None
+    link: str | None = None
+
+
+class RuleSettings(Patterns, frozen=True, kw_only=True):
+    name: str
+    points: float
+    meaning: str = "One of the site's own rules matches."
+    hard: bool = False
+    unless: Patterns = Patterns()
+
+
+class _Texts:
+    """What rules search in one message, prepared once however many rules ask."""
+
+    def __init__(self, message: Message) -> None:
+        self._message = message
+
+    @cached_property
+    def body(self) -> list[bytes]:
+        return _forms(self._message.text)
+
+    @cached_property
+    def link(self) -> list[bytes]:
+        return [link.url.encode() for link in self._message.links]
+
+    def header(self, name: str) -> list[bytes]:
+        values = self._message.headers.raw_all(name)
+        return [form for value in values for form in _forms(decode_value(value))]
+
+
+def _forms(text: str) -> list[bytes]:
+    """Return the text on one line, and again without styled letters and invisible characters."""
+    forms = [text]
+    if not text.isascii():
+        unseen = {ord(char): None for char in set(text) if unicodedata.category(char) == "Cf"}
+        forms.append(unicodedata.normalize("NFKC", text.translate(unseen)))
+    return [" ".join(form.split()).encode() for form in dict.fromkeys(forms)]
+
+
+@dataclass(frozen=True, slots=True)
+class _Test:
+    part: str  # "body", "link" or "header".
+    field: str  # Which header.
+    pattern: Any
+
+    def evidence(self, texts: _Texts) -> str | None:
+        for text in texts.header(self.field) if self.field else getattr(texts, self.part):
+            if found := self.pattern.search(text):
+                shown = found[0] if self.part == "body" else text
+                return f"{self.field or self.part}: {shown[:400].decode(errors='replace')}"
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class _Rule:
+    symbol: Symbol
+    wanted: tuple[_Test, ...]
+    unless: tuple[_Test, ...]
+
+
+def check(rules: list[_Rule], message: Message, session: Session) -> Iterator[Hit]:
+    texts = _Texts(message)
+    for rule in rules:
+        if (seen := _all_found(rule.wanted, texts)) and not _all_found(rule.unless, texts):
+            yield rule.symbol.hit("; ".join(seen))
+
+
+def _all_found(tests: Iterable[_Test], texts: _Texts) -> list[str]:
+    seen = []
+    for test in tests:
+        if (evidence := test.evidence(texts)) is None:
+            return []
+        seen.append(evidence)
+    return seen
+
+
+def build(tables: Iterable[Mapping[str, Any]], taken: Collection[str]) -> Check:
+    """Compile the rules. `taken` holds the symbols of the other checks."""
+    rules, names = [], set(taken)
+    for number, written in enumerate(tables, 1):
+        name = next((value for key, value in written.items() if key.lower() == "name"), None)
+        try:
+            rule = _rule(msgspec.convert(_with_known_keys(written, RuleSettings), RuleSettings))
+            require_usable(rule.symbol.name, names)
+        except (ValueError, msgspec.ValidationError) as error:
+            raise ConfigError(f"rule {repr(name) if name else number}: {error}") from None
+        rules.append(rule)
+        names.add(rule.symbol.name)
+    return Check("rules", tuple(rule.symbol for rule in rules), partial(check, rules))
+
+
+def _with_known_keys(written: Mapping[str, Any], schema: type[Patterns]) -> dict[str, Any]:
+    table = {key.lower(): value for key, value in written.items()}
+    if len(table) < len(written):
+        raise ValueError("a key is set twice, in different letter case. Remove one.")
+    known = schema.__struct_fields__
+    for key in table:
+        if key not in known:
+            nearest = difflib.get_close_matches(key, known, n=1)
+            fix = f"Did you mean {nearest[0]!r}?" if nearest else f"Use {', '.join(known)}."
+            raise ValueError(f"there is no key {key!r}. {fix}")
+    if isinstance(table.get("header"), str):
+        raise ValueError("header needs a field's name. Write it like header.subject = 'pattern'.")
+    if isinstance(table.get("unless"), Mapping):
+        table["unless"] = _with_known_keys(table["unless"], Patterns)
+    return table
+
+
+def _rule(settings: RuleSettings) -> _Rule:
+    if not math.isfinite(settings.points):
+        raise ValueError(f"points is {settings.points}. Set a number.")
+    if not (wanted := tuple(_tests(settings))):
+        raise ValueError("it has no pattern. Give it header.NAME, body or link.")
+    symbol = Symbol(settings.name.upper(), settings.points, settings.meaning, hard=settings.hard)
+    return _Rule(symbol, wanted, tuple(_tests(settings.unless)))
+
+
+def _tests(patterns: Patterns) -> Iterator[_Test]:
+    for field, pattern in patterns.header.items():
+        if not _FIELD_NAME.fullmatch(field):
+            raise ValueError(f"{field!r} is not a header's name. Write it like 'reply-to'.")
+        yield _Test("header", field.lower(), _compiled(f"header.{field}", pattern))
+    for part, written in (("link", patterns.link), ("body", patterns.body)):
+        if written is not None:
+            yield _Test(part, "", _compiled(part, written))
+
+
+@lru_cache(maxsize=10_000)  # The settings are checked, and then used.
+def _compiled(key: str, pattern: str) -> Any:
+    if "\b" in pattern:
+        raise ValueError(f"{key}: in double quotes \\b is a backspace. Use single quotes.")
+    options = re2.Options()
+    options.case_sensitive, options.log_errors, options.never_capture = False, False, True
+    try:
+        compiled = re2.compile(pattern.encode(), options)
+    except re2.error as error:
+        raise ValueError(
+            f"{key}: {error.args[0].decode(errors='replace')}. "
+            "Patterns are in RE2's syntax, which has no lookaround and no backreferences."
+        ) from None
+    asks_for_presence = not pattern and key.startswith("header")
+    if compiled.search(b"") and compiled.search(b"\0") and not asks_for_presence:
+        raise ValueError(f"{key}: {pattern!r} matches any text. Look for a stray | or *.")
+    return compiled
