@@ -54,8 +54,30 @@ class AbuseSettings(Settings, frozen=True):
     default_domain: str | None = None  # For logins that have none.
     redis: str | None = None  # Without it, the counters are in the server's memory.
     timeout: Annotated[float, msgspec.Meta(gt=0, le=10)] = 0.25  # Seconds that mail waits on it.
+    stages: Stages = Stages()
+    hold: bool = False
+    learning_days: Annotated[float, msgspec.Meta(ge=0, le=98)] = 31.0
+    exempt_networks: tuple[str, ...] = ()  # Never blocked for guessing.
+    accounts: tuple[AccountSettings, ...] = ()
+    notify: NotifySettings = NotifySettings()
+
+    def rules(self, watch_only: bool = False) -> Rules:
+        from mailweir.abuse.sighting import account_name  # It would slow every command's start.
+
+        stages = msgspec.structs.asdict(self.stages)
+        if watch_only or not self.observe:
+            most = "warn" if self.observe else "off"
+            stages = {name: "off" if stage == "off" else most for name, stage in stages.items()}
+        terms = {}
+        for each in self.accounts:
+            name = account_name(each.name, None if each.name == "*" else self.default_domain)
+            terms[name] = Terms(each.exempt, each.per_hour, each.per_day)
+        return Rules(stages, terms, self.learning_days)
 
     def __post_init__(self) -> None:
+        for network in self.exempt_networks:
+            if not parse_network(network):
+                raise ValueError(f"{network!r} is not a network. Write it like '192.0.2.0/24'")
         msgspec.structs.force_setattr(self, "fingerprint", self.fingerprint.lower())
         if self.fingerprint not in ("minhash", "simhash"):
             raise ValueError(f"fingerprint is {self.fingerprint!r}. Set 'minhash' or 'simhash'")
