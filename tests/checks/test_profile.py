@@ -112,6 +112,7 @@ CASES = {
     "ASKS_WALLET": asking("Connect your wallet."),
     "ASKS_TO_GAMBLE": asking("Gratis spins wachten."),
     "ASKS_TO_INVEST": asking("Earn guaranteed income."),
+    "ASKS_FOR_WORK": asking("May I send our SEO packages?"),
     "ASKS_IN_HASTE": asking("Final notice."),
     "ASKS_DATING": asking("Meet local singles."),
     "ASKS_CURE": asking("This trick melts belly fat."),

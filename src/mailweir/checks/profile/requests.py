@@ -22,6 +22,7 @@ ASKS_PARCEL_FEE = fitted("ASKS_PARCEL_FEE", 1.5, f"It says a parcel is held{_MIS
 ASKS_WALLET = fitted("ASKS_WALLET", 1.5, f"It offers coins or asks for a wallet{_MISFIT}", _ASKS)
 ASKS_TO_GAMBLE = fitted("ASKS_TO_GAMBLE", 1.5, f"It offers a casino's bonus{_MISFIT}", _ASKS)
 ASKS_TO_INVEST = fitted("ASKS_TO_INVEST", 1.0, f"It offers easy money{_MISFIT}", _ASKS)
+ASKS_FOR_WORK = fitted("ASKS_FOR_WORK", 1.5, f"It touts web or sales services{_MISFIT}", _ASKS)
 ASKS_IN_HASTE = fitted("ASKS_IN_HASTE", 0.5, f"It allows no time{_MISFIT}", _ASKS)
 ASKS_DATING = fitted("ASKS_DATING", 1.5, f"It offers sex or dating{_MISFIT}", _ASKS)
 ASKS_CURE = fitted("ASKS_CURE", 1.5, f"It offers a wonder cure{_MISFIT}", _ASKS)
@@ -44,6 +45,7 @@ _REQUESTS = {
     ("coin", "take"): ASKS_WALLET,
     ("gamble", "gamble_offer"): ASKS_TO_GAMBLE,
     ("money", "money_claim"): ASKS_TO_INVEST,
+    ("pitch", "pitch_offer"): ASKS_FOR_WORK,
     ("haste", "haste_action"): ASKS_IN_HASTE,
     ("lust", "lust_offer"): ASKS_DATING,
     ("cure", "cure_claim"): ASKS_CURE,

@@ -151,7 +151,12 @@ def _identity(message: Message, sender: Address, parties: Parties) -> Iterator[H
     if parties.explained:
         return
     if parties.home_links:
-        if not famous and parties.home_links + parties.away.total() < _MANY_LINKS:
+        # An address written out in plain text hides nothing.
+        if (
+            message.markup
+            and not famous
+            and parties.home_links + parties.away.total() < _MANY_LINKS
+        ):
             yield FROM_FRONT_DOMAIN.hit(f"nothing but the links has {registered_domain(host)}")
     elif parties.away:
         yield FROM_UNEXPLAINED.hit(f"nothing mentions {registered_domain(host)}")
