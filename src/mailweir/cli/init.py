@@ -28,11 +28,11 @@ def command(mail_server: str, config: str | None) -> None:
     """
     # Here, so that `mailweir --help` stays quick.
     from mailweir.onboarding.files import write_settings, write_token
-    from mailweir.onboarding.lines import MAIL_SERVERS, lines_for
+    from mailweir.onboarding.lines import lines_for
     from mailweir.server.tokens import token_path
 
     path = (config_path(config) or Path("mailweir.toml")).absolute()
-    _tell("settings", path, write_settings(path, MAIL_SERVERS[mail_server].front))
+    _tell("settings", path, write_settings(path, for_exim=mail_server == "exim"))
     settings = load_config(path)
     _tell("token", token_path(settings), write_token(settings))
     lines = lines_for(mail_server, settings, str(path))

@@ -55,7 +55,7 @@ def _front(config: Config, front: str, address: Address) -> Note:
     if not any(mark in reply for mark in marks):
         fix = f"If Rspamd or spamd has this address, stop it or change server.{front}."
         return Note("fail", f"{place} answers, but not as mailweir's {front} front", fix)
-    if not config.is_on(gtube.CHECK):
+    if front == "policy" or not config.is_on(gtube.CHECK):  # Policy requests hold no message.
         return Note("ok", f"{place} answers")
     if gtube.GTUBE.name.encode() not in reply:
         return Note("fail", f"{place} lets GTUBE pass", "The server's log says why. Reload it.")
@@ -118,9 +118,16 @@ def _http(connection: socket.socket, config: Config) -> bytes:
         return b"%d %b" % (response.status, response.read(_MAX_REPLY))
 
 
+def _policy(connection: socket.socket, config: Config) -> bytes:
+    connection.sendall(b"request=smtpd_access_policy\nprotocol_state=RCPT\n\n")
+    with connection.makefile("rb") as stream:
+        return stream.readline(_MAX_REPLY)
+
+
 # Each with what only mailweir says: other filters know GTUBE too.
 _CLIENTS: dict[str, tuple[Callable[[socket.socket, Config], bytes], tuple[bytes, ...]]] = {
     "milter": (_milter, (b"Refused as spam.", b"X-Spam-Action\0")),
     "spamd": (_spamd, (b"\r\n\r\nmailweir: ",)),
     "http": (_http, (b'"hits":',)),
+    "policy": (_policy, (b"action=DUNNO",)),
 }

@@ -44,14 +44,15 @@ http = "127.0.0.1:11333"  # Learning, metrics and the API
 """
 
 
-def write_settings(path: Path, front: str) -> bool:
-    """Return whether the file is new. `front` is the one to switch on, besides HTTP."""
+def write_settings(path: Path, for_exim: bool) -> bool:
+    """Return whether the file is new."""
     if os.path.lexists(path):
         return False
     state = Config().state_folder.absolute()
     text = _SETTINGS.format(
         state=tomli_w.dumps({"state": str(state)}),
-        **{name: "" if name == front else "# " for name in ("milter", "spamd")},
+        milter="# " if for_exim else "",
+        spamd="" if for_exim else "# ",
     )
     # The server may read it but not change it. It can come to hold a password, so others may not.
     return _create(path, text, state, for_owner=False)

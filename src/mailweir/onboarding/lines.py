@@ -1,6 +1,8 @@
 """What to tell each mail server. With these lines, mail still flows while mailweir is down."""
 
+import shlex
 from collections.abc import Callable
+from importlib import resources
 from typing import NamedTuple
 
 from mailweir.clients.clamd import Address
@@ -8,6 +10,7 @@ from mailweir.config import Config
 from mailweir.errors import ConfigError
 from mailweir.server.listeners import reachable, shown
 from mailweir.server.service import addresses
+from mailweir.server.tokens import token_path
 
 
 def _postfix(address: Address, config: Config) -> str:
@@ -39,20 +42,33 @@ spamd_address = {place} variant=rspamd
 """
 
 
-class MailServer(NamedTuple):
+def _dovecot(address: Address, config: Config) -> str:
+    on_socket = isinstance(address, str)
+    return (
+        resources.files(__package__)
+        .joinpath("dovecot.txt")
+        .read_text()
+        .replace("@OPTIONS@", f"--unix-socket {shlex.quote(str(address))} " * on_socket)
+        .replace("@HOST@", "localhost" if on_socket else shown(address))
+        .replace("@TOKEN@", shlex.quote(str(token_path(config).absolute())))
+    )
+
+
+class _MailServer(NamedTuple):
     front: str
     example: str  # An address for that front.
     write: Callable[[Address, Config], str]
 
 
-MAIL_SERVERS = {
-    "postfix": MailServer("milter", "127.0.0.1:11332", _postfix),
-    "exim": MailServer("spamd", "127.0.0.1:1783", _exim),
+_MAIL_SERVERS = {
+    "postfix": _MailServer("milter", "127.0.0.1:11332", _postfix),
+    "exim": _MailServer("spamd", "127.0.0.1:1783", _exim),
+    "dovecot": _MailServer("http", "127.0.0.1:11333", _dovecot),
 }
 
 
 def lines_for(name: str, config: Config, origin: str) -> str:
-    front, example, write = MAIL_SERVERS[name]
+    front, example, write = _MAIL_SERVERS[name]
     for each, address in addresses(config):
         if each == front:
             return write(reachable(address), config)

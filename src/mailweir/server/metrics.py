@@ -20,3 +20,4 @@ WORKERS_LOST = Counter("mailweir_workers_lost", "Workers that had to be replaced
 CONNECTIONS = Gauge("mailweir_connections", "Open client connections.")
 CLIENTS_DROPPED = Counter("mailweir_clients_dropped", "Connections cut off.", ["reason"])
 RELOADS = Counter("mailweir_reloads", "Reloads of the settings.", ["outcome"])
+RELOADS.labels("failed")  # An alert on its rise would miss a series that begins at 1.

@@ -1,0 +1,70 @@
+# Prometheus rules, for a scrape job named "mailweir".
+groups:
+  - name: mailweir
+    rules:
+      - alert: MailweirDown
+        expr: up{job="mailweir"} == 0 or absent(up{job="mailweir"})
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: mailweir does not answer, so mail passes unscanned. Run `mailweir doctor`.
+
+      - alert: MailweirNoWorkers
+        expr: mailweir_workers == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No worker is running. Look for "worker lost" in the log.
+
+      - alert: MailweirDefersMail
+        expr: sum without (front, outcome) (rate(mailweir_messages_total{outcome="deferred"}[5m])) > 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: Senders are told to try later. Raise server.workers, or add a machine.
+
+      - alert: MailweirPassesMailUnscanned
+        expr: >
+          sum without (front, outcome) (rate(mailweir_messages_total{outcome="unscanned"}[30m]))
+          / sum without (front, outcome) (rate(mailweir_messages_total[30m])) > 0.01
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 1% of mail passes unscanned. The log gives each message's reason.
+
+      - alert: MailweirSkipsCheck
+        # Not the language model, which is skipped by design when its calls are rationed.
+        expr: >
+          rate(mailweir_skipped_total{check!="llm"}[30m])
+          / ignoring (check) group_left
+          sum without (front, outcome) (rate(mailweir_messages_total[30m])) > 0.2
+        for: 35m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.check }} is skipped for over 20% of mail. Run `mailweir doctor`.'
+
+      - alert: MailweirSlow
+        expr: histogram_quantile(0.5, rate(mailweir_scan_seconds_bucket[15m])) > 2.5
+        for: 20m
+        labels: {severity: warning}
+        annotations:
+          summary: Half of all scans take over 2.5 seconds. Check the resolver and the queue.
+
+      - alert: MailweirLosesWorkers
+        expr: sum without (reason) (increase(mailweir_workers_lost_total[15m])) > 5
+        labels: {severity: warning}
+        annotations:
+          summary: Workers crash, time out or outgrow their memory. Look for "worker lost" in the log.
+
+      - alert: MailweirStoreFails
+        expr: sum without (reason) (rate(mailweir_store_failures_total[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Mail is not being counted for abuse control. Run `mailweir doctor`.
+
+      - alert: MailweirReloadFailed
+        expr: increase(mailweir_reloads_total{outcome="failed"}[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: The old settings are still in force. Look for "reload failed" in the log.

@@ -1,0 +1,97 @@
+import os
+import re
+import stat
+
+import pytest
+from click.testing import CliRunner
+
+from mailweir.cli import group
+from mailweir.config import load_config
+from support import ROOT
+
+
+@pytest.fixture
+def init(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return lambda *args: CliRunner().invoke(group, ["init", *args], catch_exceptions=False)
+
+
+def test_it_writes_settings_and_a_private_token(init, tmp_path, state):
+    result = init()
+    config = load_config("mailweir.toml")
+    assert (result.exit_code, config.state, config.server.milter) == (0, str(state), "127.0.0.1:11332")  # fmt: skip
+    token = (state / "token").read_text().strip()
+    assert len(token) == 48
+    assert token not in result.output + (tmp_path / "mailweir.toml").read_text()
+    modes = [stat.S_IMODE(each.stat().st_mode) for each in (state, state / "token", tmp_path / "mailweir.toml")]  # fmt: skip
+    assert modes == [0o700, 0o600, 0o640]
+    assert f"mailweir serve --config {tmp_path}/mailweir.toml\n" in result.output
+
+
+def test_every_commented_setting_is_valid(init, tmp_path):
+    init()
+    file = tmp_path / "mailweir.toml"
+    file.write_text(re.sub(r"(?m)^# (?=\w+ = |\[\[)", "", file.read_text()))
+    config = load_config(file)
+    assert all((config.server.spamd, config.server.watch_only, config.blocklists, config.access.block))  # fmt: skip
+
+
+def test_it_overwrites_nothing_and_follows_the_settings(init, tmp_path, state):
+    files = {tmp_path / "mailweir.toml": b'\xef\xbb\xbf[SERVER]\r\nmilter = "0.0.0.0:4000"\r\n', state / "token": b"mine"}  # fmt: skip
+    state.mkdir()
+    for path, data in files.items():
+        path.write_bytes(data)
+    result = init("Postfix")
+    assert {path: path.read_bytes() for path in files} == files
+    assert result.output.count("# Kept the") == 2
+    assert "{ inet:127.0.0.1:4000, default_action=accept }" in result.output
+
+
+def test_it_writes_through_no_link(init, tmp_path, state):
+    state.mkdir()
+    (state / "token").symlink_to(tmp_path / "elsewhere")
+    init()
+    assert not (tmp_path / "elsewhere").exists()
+
+
+@pytest.mark.parametrize(("name", "setting", "line"), [
+    ("postfix", 'milter = "[::]:4000"', "{ inet:[::1]:4000,"),
+    ("postfix", 'milter = "unix:/run/m"', "{ unix:/run/m,"),
+    ("exim", 'spamd = "[::1]:4000"', "spamd_address = ::::1 4000 variant=rspamd"),
+    ("exim", 'spamd = "unix:/run/s"', "spamd_address = /run/s variant=rspamd"),
+    ("dovecot", 'http = "4000"', '"http://127.0.0.1:4000/v1/learn/$1"'),
+    ("dovecot", 'http = "unix:/run/h"', '--unix-socket /run/h "http://localhost/v1/learn/$1"'),
+])  # fmt: skip
+def test_each_kind_of_address(init, tmp_path, name, setting, line):
+    (tmp_path / "mailweir.toml").write_text(f"[server]\n{setting}\n")
+    assert line in init(name).output
+
+
+@pytest.mark.parametrize(("name", "kinds"), [("exim", "text"), ("dovecot", r"\w+")])
+def test_the_lines_are_those_of_the_tested_page(init, state, name, kinds):
+    page = (ROOT / f"docs/{name}.md").read_text().replace('"$MAILWEIR_STATE/token"', f"{state}/token")  # fmt: skip
+    blocks = re.findall(rf"```{kinds}\n(.*?)```", page, re.S)
+    lines = [line for line in "".join(blocks).splitlines() if line and not line.startswith("# ")]
+    printed = iter(init(name).output.splitlines())
+    assert lines
+    assert [line for line in lines if line not in printed] == []  # In the same order.
+
+
+def test_a_front_that_is_off_is_named(init):
+    init("postfix")
+    result = init("exim")
+    assert result.exit_code == 2
+    assert 'Put spamd = "127.0.0.1:1783" under [server]' in result.stderr
+
+
+def test_a_place_that_cannot_be_written_is_one_line(init, tmp_path):
+    (tmp_path / "file").touch()
+    result = init("--config", "file/mailweir.toml")
+    assert (result.exit_code, result.stderr.count("\n")) == (2, 1)
+    assert "cannot create it" in result.stderr
+
+
+def test_an_odd_folder_name_survives(init, tmp_path, monkeypatch):
+    monkeypatch.setenv("MAILWEIR_STATE", os.fspath(odd := tmp_path / 'a "b" \\ {é}'))
+    assert init().exit_code == 0
+    assert load_config("mailweir.toml").state_folder == odd
