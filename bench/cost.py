@@ -7,6 +7,7 @@ after a warm-up on other mail. The settings are the defaults, without the option
 """
 
 import argparse
+import compileall
 import json
 import statistics
 import subprocess
@@ -18,6 +19,7 @@ from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
 
+import mailweir
 from bench import peers
 from bench.comparison import COMMERCIAL, drawn
 from bench.learning import teach_samples
@@ -130,6 +132,7 @@ def print_per_message(state: str, warm_up: list[bytes], names: list[str], lesson
 
 
 def print_cold_start(settings: Path, names: list[str]) -> None:
+    compileall.compile_dir(Path(mailweir.__file__).parent, quiet=1)  # As pip does on installing.
     commands = {
         "python -c pass": [sys.executable, "-c", "pass"],
         "mailweir filter": [sys.executable, "-m", "mailweir", "filter", "--config", settings],

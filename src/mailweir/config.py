@@ -109,7 +109,9 @@ class Config(Settings, frozen=True):
             access.build(self.access),
             blocklists.build(self.blocklists, brands),
             cloudflare.build(self.cloudflare, brands),
-            memory.build(site, brands),
+            memory.build(
+                site.last_seen if self.checks.get("classifier", True) else site.latest, brands
+            ),
             campaign.CHECK,
             llm.build(self.llm, self.state_folder, tag, reject, self.senders.is_internal),
         ]

@@ -5,7 +5,7 @@ taught message also leaves marks: keyed digests of its sender's address, if that
 its fingerprint. An unproved address leaves none, or a junked forgery would hurt its victim.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from mailweir.abuse.fingerprint import fingerprint
@@ -14,7 +14,7 @@ from mailweir.checks.base import Review
 from mailweir.checks.profile.parties import Parties, parties_of
 from mailweir.classifier.counts import HAM, SPAM
 from mailweir.classifier.ledger import OPERATOR
-from mailweir.classifier.site import SiteFollower, SiteModel
+from mailweir.classifier.site import SiteModel
 from mailweir.message import Message
 from mailweir.message.hosts import registered_domain
 from mailweir.result import Group, Hit, Result, Symbol
@@ -74,9 +74,9 @@ def _address(message: Message) -> str:
     return message.sender.address.lower() if message.sender else ""
 
 
-def build(site: SiteFollower, brands: BrandTable) -> Review:
+def build(site: Callable[[], SiteModel], brands: BrandTable) -> Review:
     def review(message: Message, session: Session, so_far: Result) -> Iterator[Hit]:
-        model = site.latest()
+        model = site()
         if not len(model.ledger.marks):
             return
         parties = parties_of(message, brands)

@@ -24,7 +24,6 @@ VERSION = 1
 NUMBER = "#"  # Stands for every word of digits: dates and counts say when, not what.
 _MAX_DOMAINS = 20
 _MIN_HIDDEN = 300  # Characters; a preview line is shorter.
-_MIN_COMPARED = 20  # Distinct words in the plain part, for it to tell a story of its own.
 _LETTERS = re.compile(r"[^\W\d_]{2,}")
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
@@ -153,22 +152,8 @@ def _html(message: Message) -> Iterator[str]:
         yield "html:form"
     if markup.tracking_pixels:
         yield "html:tracking_pixel"
-    if plain_part_differs(message):
+    if message.plain_differs:
         yield "html:text_mismatch"
-
-
-def plain_part_differs(message: Message) -> bool:
-    """Tell whether the plain part is a text of its own, and not the HTML part's words again."""
-    sample = message.unshown_plain_text[:3_000].lower().split()
-    plain = {word for word in sample if word.isalpha()}
-    if len(plain) < _MIN_COMPARED:
-        return False
-    shown = set(message.words[: message.markup.shown_words if message.markup else None])
-    if 4 * len(plain & shown) >= len(plain):
-        return False
-    # Scripts that are written without spaces need the real word rules.
-    plain = set(split_words(clean(" ".join(plain))[0]))
-    return 4 * len(plain & shown) < len(plain)
 
 
 def _attachments(message: Message) -> Iterator[str]:

@@ -83,6 +83,10 @@ class SiteFollower:
         self._path = folder / FILE_NAME
         self._loaded: tuple[tuple[int, ...] | None, SiteModel] = (None, SiteModel())
 
+    def last_seen(self) -> SiteModel:
+        """Return what `latest` last did, without another system call."""
+        return self._loaded[1]
+
     def latest(self) -> SiteModel:
         loaded = self._loaded
         if (stamp := _stamp(self._path)) != loaded[0]:

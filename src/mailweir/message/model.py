@@ -61,6 +61,7 @@ class Message:
     hidden_text: str
     plain_text: str  # The plain-text parts, shown or not.
     unshown_plain_text: str  # Those that an HTML part replaces.
+    plain_differs: bool  # The plain part is a text of its own, not the HTML part's words again.
     markup: Markup | None  # None without an HTML body.
     words: list[str]  # Of `text`: normalised, lower case, without patterns.
     subject_words: list[str]

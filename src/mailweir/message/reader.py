@@ -16,6 +16,7 @@ from mailweir.text.patterns import take_patterns
 from mailweir.text.words import Disguise, split_words
 
 FEW_WORDS = 20  # With fewer than this shown, the plain part and attached messages are read too.
+_COMPARED = 3_000  # Characters of a plain part.
 _PAGE_EXTENSIONS = frozenset({"htm", "html", "shtml", "xhtml", "xht", "svg", "hta"})
 _PAGE_START = re.compile(
     rb"(?:\xef\xbb\xbf)?(?:\s++|<\?xml[^>]*+>|<!--.{0,2000}?-->)*+"
@@ -52,6 +53,7 @@ def read_message(raw: bytes) -> Message:
         hidden_text="\n".join(view.hidden),
         plain_text="\n".join(text.text for text in body.texts if not text.is_html),
         unshown_plain_text=view.unshown_plain,
+        plain_differs=view.plain_differs,
         markup=view.markup,
         words=words,
         subject_words=subject_words,
@@ -84,6 +86,7 @@ class _View:
         self.shown: list[str] = []
         self.hidden: list[str] = []
         self.unshown_plain = ""
+        self.plain_differs = False
         self.words: list[str] = []
         self.patterns: set[str] = set()
         self.disguise = Disguise()
@@ -101,6 +104,7 @@ class _View:
         unshown = [each for each in texts if each.replaced and each.enclosed]
         enclosed = [each for each in texts if each.enclosed and not each.replaced]
         self.unshown_plain = self._within_limit("\n".join(each.text for each in plain))
+        self.plain_differs = _differs(self.unshown_plain, self.words)
         for reserve in (plain, other_html, enclosed):
             if len(self.words) < FEW_WORDS:
                 self._show(reserve)
@@ -178,6 +182,15 @@ class _View:
         text = _LONG_RUN.sub(r"\1\2", text)
         half = limits.TEXT.most // 2
         return text if len(text) <= 2 * half else f"{text[: half - 1]}\n{text[-half:]}"
+
+
+def _differs(text: str, shown_words: list[str]) -> bool:
+    plain = set(filter(str.isalpha, text[:_COMPARED].lower().split()))
+    if len(plain) < FEW_WORDS or 4 * len(plain.intersection(shown_words)) >= len(plain):
+        return False
+    # Scripts that are written without spaces need the real word rules.
+    plain = set(split_words(clean(" ".join(plain))[0]))
+    return 4 * len(plain.intersection(shown_words)) < len(plain)
 
 
 def _add(total: Markup, more: Markup) -> None:

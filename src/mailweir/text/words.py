@@ -2,8 +2,11 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import compress
+from operator import not_
 
 from mailweir.text.confusables import unmix
 from mailweir.text.normalise import fold_digits
@@ -19,7 +22,7 @@ _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]{{1,1000}}")
 _KEEP = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789'"
 _ASCII_SEPARATORS = bytes(byte if byte in _KEEP or byte > 0x7F else 0x20 for byte in range(256))
 _APOSTROPHE_OUTSIDE_WORD = re.compile(r"(?<![^\W\d])'|'(?![^\W\d])")
-_CACHED_LENGTH = 40
+_CACHED_LENGTH = 60  # Bytes.
 
 
 @dataclass(slots=True)
@@ -38,17 +41,27 @@ def split_words(text: str, disguise: Disguise | None = None) -> list[str]:
     """
     if not text.isascii():
         text = _space_out(text.replace("’", "'"))
+    spaced = text.encode().translate(_ASCII_SEPARATORS)
+    tokens = spaced.split()
+    if not tokens:
+        return []
+    # Most tokens are ASCII letters and only need lowering. Python looks at the others alone.
+    plain = b" ".join(tokens).lower().decode().split(" ")
+    unusual: Iterable[int] = range(len(tokens))
+    if max(map(len, tokens)) <= MAX_WORD:
+        unusual = compress(unusual, map(not_, map(bytes.isalpha, tokens)))
     words: list[str] = []
-    for token in text.encode().translate(_ASCII_SEPARATORS).decode().split():
-        if token.isascii() and token.isalpha() and len(token) <= MAX_WORD:
-            words.append(token.lower())
-            continue
+    done = 0
+    for place in unusual:
+        token = tokens[place]
         found, mixed, leet = (_cached_words if len(token) < _CACHED_LENGTH else _words)(token)
+        words += plain[done:place]
         words += found
+        done = place + 1
         if disguise and (mixed or leet):
             disguise.mixed += mixed
             disguise.leet += leet
-    return words
+    return words + plain[done:]
 
 
 def _space_out(text: str) -> str:
@@ -62,7 +75,8 @@ def _space_out(text: str) -> str:
     return _UNSPACED_RUN.sub(lambda _: f" {next(spaced)} ", text)
 
 
-def _words(token: str) -> tuple[tuple[str, ...], int, int]:
+def _words(encoded: bytes) -> tuple[tuple[str, ...], int, int]:
+    token = encoded.decode()
     if not token.isalnum():
         token = _APOSTROPHE_OUTSIDE_WORD.sub(" ", token)
         token = token.translate({ord(char): " " for char in set(token) if _separates(char)})
@@ -82,7 +96,7 @@ def _words(token: str) -> tuple[tuple[str, ...], int, int]:
     return tuple(words), mixed, leet
 
 
-_cached_words = lru_cache(maxsize=32_768)(_words)
+_cached_words = lru_cache(maxsize=16_384)(_words)
 
 
 def _separates(char: str) -> bool:

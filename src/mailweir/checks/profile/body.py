@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from mailweir import data
 from mailweir.checks.fitted import fitted
 from mailweir.checks.profile.parties import UNKNOWN, Parties
-from mailweir.classifier.features import plain_part_differs
 from mailweir.message import Markup, Message
 from mailweir.message.hosts import listed
 from mailweir.result import Group, Hit
@@ -111,8 +110,9 @@ def _filler(message: Message, markup: Markup) -> Iterator[Hit]:
             yield FILLER_HIDDEN.hit(f"{hidden:,} characters hidden, {len(message.text):,} shown")
     if markup.made_up_tags >= _LEAST_DISGUISES:
         yield FILLER_TAGS.hit(f"{markup.made_up_tags} names")
-    codes = sum(len(word) >= _CODE_LENGTH and word.isascii() for word in message.words)
-    if codes >= 2:
-        yield FILLER_CODES.hit(f"{codes} strings")
-    if markup.shown_words >= _FEW_WORDS and plain_part_differs(message):
+    if max(map(len, message.words), default=0) >= _CODE_LENGTH:
+        codes = sum(len(word) >= _CODE_LENGTH and word.isascii() for word in message.words)
+        if codes >= 2:
+            yield FILLER_CODES.hit(f"{codes} strings")
+    if markup.shown_words >= _FEW_WORDS and message.plain_differs:
         yield FILLER_OTHER_STORY.hit("they share few words")

@@ -1,7 +1,7 @@
 """What can be told of a host from its name alone."""
 
 import re
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import lru_cache
 
 from mailweir import data
@@ -25,7 +25,7 @@ _OFFICIAL = re.compile(r"\.(?:gov|mil|gov\.uk|gouv\.fr|bund\.de|gc\.ca)$")
 _REGISTRY_LEVEL = re.compile(r"(?:[a-z]{2,4}|\w+\.[a-z]{2,3})\.[a-z]{2}")
 
 
-class Kind(Enum):
+class Kind(IntEnum):
     OWN = auto()  # Someone's own domain, of which nothing more is known.
     POPULAR = auto()
     FURNITURE = auto()  # Social networks and app stores.

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 
 from mailweir.brands import BrandTable, claims
 from mailweir.brands.names import service_words
@@ -31,7 +32,7 @@ _WORD = re.compile(r"[^\W\d_]+")
 _TEXT_SEARCHED = 3_000  # Characters at each end: a firm names itself at the top or in the footer.
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass
 class Parties:
     brands: BrandTable
     host: str  # Of the address in From; empty if there is none.
@@ -76,8 +77,15 @@ class Parties:
     def away_links(self, *kinds: Kind) -> int:
         """Count the links away to hosts of these kinds, or to any but a mailing service's."""
         if kinds:
-            return sum(count for host, count in self.away.items() if kind_of(host) in kinds)
-        return self.away.total() - self.away_links(Kind.MAILING_SERVICE)
+            return sum(map(self.away_by_kind.__getitem__, kinds))
+        return self.away.total() - self.away_by_kind[Kind.MAILING_SERVICE]
+
+    @cached_property
+    def away_by_kind(self) -> Counter[Kind]:
+        counts: Counter[Kind] = Counter()
+        for host, count in self.away.items():
+            counts[kind_of(host)] += count
+        return counts
 
 
 def parties_of(message: Message, brands: BrandTable) -> Parties:

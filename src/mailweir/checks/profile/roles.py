@@ -1,7 +1,8 @@
 """Find the words of data/requests.txt, which tell what a message is after in several languages."""
 
 from collections import defaultdict
-from functools import cache
+from functools import cache, lru_cache
+from itertools import compress
 
 from mailweir import data
 
@@ -12,13 +13,18 @@ _NEAR = 7  # Words.
 
 
 def places_of_roles(words: list[str]) -> Places:
-    index = _index()
     places: Places = defaultdict(list)
-    for place, word in enumerate(words):
-        for role, stem, longest in index.get(word[:_STEM], ()):
-            if word.startswith(stem) and len(word) <= longest:
-                places[role].append(place)
+    roles = list(map(_roles_of, words))
+    for place in compress(range(len(words)), roles):
+        for role in roles[place]:
+            places[role].append(place)
     return places
+
+
+@lru_cache(maxsize=16_384)
+def _roles_of(word: str) -> tuple[str, ...]:
+    listed = _index().get(word[:_STEM], ())
+    return tuple(role for role, stem, most in listed if word.startswith(stem) and len(word) <= most)
 
 
 def together(words: list[str], places: Places, first: str, second: str) -> str | None:

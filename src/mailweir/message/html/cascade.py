@@ -25,6 +25,7 @@ _DISPLAY = {
 BLOCKS = frozenset(_DISPLAY)
 _PLACED_ELSEWHERE = ", ".join(f'[style*="{word}" i]' for word in ("absolute", "fixed", "relative"))
 _SEARCH_COST = 50  # A search reads all that an element holds, so few may be made.
+_NO_EFFECT = Look()[1:6]
 _OWN_FONT = frozenset({"button", "input", "select", "textarea"})
 _RESET_FONT = Declaration("font-size", "medium", False)
 _RESET_COLOUR = Declaration("color", "black", False)
@@ -38,6 +39,8 @@ class Inherited(NamedTuple):
     font_size: float = DEFAULT_FONT
 
     def under(self, look: Look) -> "Inherited":
+        if look[1:6] == _NO_EFFECT:
+            return self
         return _inherited(
             self.removed or look.removed,
             self.invisible if look.invisible is None else look.invisible,
@@ -54,6 +57,7 @@ class Inherited(NamedTuple):
         )
 
 
+@lru_cache(maxsize=256)
 def _inherited(removed: bool, invisible: bool, transparent: bool, size: float) -> Inherited:
     hidden = removed or invisible or transparent or size <= UNREADABLE_FONT
     return Inherited(hidden, removed, invisible, transparent, size)
@@ -66,8 +70,9 @@ class Cascade:
         self.sheet = Sheet(ignore_case=self._quirks)
         for style in document.iter_elements("style") if styled else ():
             self.sheet.add(style.text, conditional=not _always_applies(style))
-        self.reads_class = "." in self.sheet.asks
-        self.reads_id_or_hidden = "#" in self.sheet.asks or bool(document.select_one("[hidden]"))
+        self._has_rules = bool(self.sheet.certain or self.sheet.possible)
+        self.reads_class = self.sheet.asks_class
+        self.reads_id_or_hidden = self.sheet.asks_id or bool(document.select_one("[hidden]"))
 
     def inside(self, element: Element, outer: Inherited) -> tuple[Inherited, bool, bool]:
         """Return the state inside an element and whether it is a block.
@@ -77,7 +82,7 @@ class Cascade:
         tag, attr, sheet = element.tag, element.attr, self.sheet
         if not self._styled:
             return outer, tag in BLOCKS, True
-        names = sheet.names(tag, attr("class"), attr("id")) if sheet else set()
+        names = sheet.names(tag, attr("class"), attr("id")) if self._has_rules else set()
         certain = sheet.certain_for(names) if sheet.certain else ()
         below = self._defaults(element, tag) + certain
         style, marked_hidden = attr("style") or "", attr("hidden") is not None

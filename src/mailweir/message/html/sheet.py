@@ -49,18 +49,16 @@ class Sheet:
         self.ignore_case = ignore_case  # Of classes and ids, as browsers do in quirks mode.
         self.certain: _Index = defaultdict(list)
         self.possible: _Index = defaultdict(list)
-        self.asks = ""  # Holds "." if a selector names a class, and "#" if one names an id.
+        self.asks_class = self.asks_id = False
         self._work = 0
-
-    def __bool__(self) -> bool:
-        return bool(self.certain or self.possible)
 
     def add(self, css: str, conditional: bool) -> None:
         for selectors, body, certain in self._blocks(css):
             if "[" in selectors or "(" in selectors:
                 selectors = _CLASS_ATTRIBUTE.sub(r".\1:x", selectors)
                 selectors = _BRACKETED.sub(":x", _BRACKETED.sub(":x", selectors))
-            self.asks += "".join(c for c in ".#" if c in selectors and c not in self.asks)
+            self.asks_class = self.asks_class or "." in selectors
+            self.asks_id = self.asks_id or "#" in selectors
             self.spend(len(selectors) // 100)
             # A browser drops the whole rule for one selector that it does not know.
             certain = certain and not conditional and not _DOUBTFUL.search(selectors)
@@ -86,9 +84,13 @@ class Sheet:
         if not (filed := names & index.keys()):
             return ()
         candidates = [rule for name in filed for rule in index[name]]
-        rules = sorted(rule for rule in candidates if names.issuperset(rule.needs))
-        self.spend(len(candidates) // 4 + sum(len(rule.body) for rule in rules) // 100)
-        return tuple(each for rule in rules for each in parse_declarations(rule.body))
+        found: Declarations = ()
+        for rule in sorted(candidates):
+            if names.issuperset(rule.needs):
+                found += parse_declarations(rule.body)
+                self.spend((len(rule.body) + len(found)) // 100)
+        self.spend(len(candidates) // 4)
+        return found
 
     def _file(self, selector: str, body: str, certain: bool) -> None:
         self.spend(1)
@@ -110,8 +112,8 @@ class Sheet:
             css = _COMMENT.sub(r"\1", css)
         opened: list[str] = []
         nested = False
-        for text, brace in (match.groups() for match in _UP_TO_BRACE.finditer(css)):
-            self.spend(1)
+        self.spend(css.count("{") + css.count("}"))
+        for text, brace in _UP_TO_BRACE.findall(css):
             if brace == "{":
                 inside_rule = bool(opened) and not opened[-1].startswith("@")
                 if inside_rule:  # CSS nesting: both halves are uncertain.
