@@ -105,8 +105,13 @@ def test_the_state_folder_and_token(doctor, state):
 def test_files_that_root_left_in_the_servers_folder(doctor, state, as_root):
     state.mkdir()
     os.chown(state, 65534, 65534)
-    (state / "llm.sqlite").touch()
-    assert f"root's llm.sqlite: chown -R 65534:65534 {state}" in doctor()["state"]
+    with fake_llm.serving() as model:
+        settings = {"llm": {"api": "ollama", "model": "m", "url": model.url}, "thresholds": {"tag": 1}}  # fmt: skip
+        Scanner(settings).scan(mail())
+    assert (state / "llm.sqlite").stat().st_uid == 65534
+    assert doctor()["state"].startswith("ok")
+    (state / "stray").touch()
+    assert f"root's stray: chown -R 65534:65534 {state}" in doctor()["state"]
 
 
 def test_settings_under_which_gtube_passes(doctor):

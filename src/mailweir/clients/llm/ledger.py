@@ -4,10 +4,11 @@ One SQLite file holds recent verdicts under digests, the calls of the last minut
 failures. It holds nothing from a message. Without it no call is made, since no cap would hold.
 """
 
+import os
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -149,6 +150,10 @@ class Ledger:
         """A connection lasts for one transaction, so that threads and forks share none."""
         try:
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            # One scan as root must not leave a file that the folder's owner cannot write to.
+            with suppress(FileExistsError, PermissionError), self.path.open("xb") as file:
+                folder = self.path.parent.stat()
+                os.fchown(file.fileno(), folder.st_uid, folder.st_gid)
             wait = min(_LOCK_WAIT, self.timeout)
             with closing(sqlite3.connect(self.path, wait, isolation_level=None)) as db, db:
                 db.execute("BEGIN IMMEDIATE")
