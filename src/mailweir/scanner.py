@@ -1,7 +1,7 @@
 """The engine: reads a message once, runs the checks, adds up their points and picks the action.
 
 Questions to DNS go out first, and are answered while the other checks run.
-A check that raises scores nothing and is named under `skipped`. `scan` changes nothing.
+A check that raises scores nothing and is named under `skipped`. `scan` learns nothing.
 """
 
 import os
