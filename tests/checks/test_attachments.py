@@ -42,6 +42,8 @@ BYTES = "application/octet-stream"
 # Only this check, so that the actions below are its doing.
 ALONE = {"checks": {each.name: each.name == "attachments" for each in Config().all_checks()}}
 JAR = zipped({"META-INF/MANIFEST.MF": b"Main-Class: A\n", "A.class": b"\xca\xfe\xba\xbe\0\0\0\x41"})
+APP_LAYOUT = zipped({"AppxManifest.xml": b"<Package/>", "Assets/logo.gif": b"GIF89a"})
+SITE = {"index.html": b"<p>Hi", "about.html": b"<p>Hi", "js/menu.js": b"var a = 1;"}
 PROSE = b"<p>" + b"The figures for the third quarter are below. " * 20 + b"</p>"
 SAVES = b"<script>d='%b';a.href=URL.createObjectURL(new Blob([atob(d)]));a.download='f';a.click()"
 SVG = b'<?xml version="1.0"?><!-- <b> --><svg xmlns="http://www.w3.org/2000/svg">%b</svg>'
@@ -89,6 +91,17 @@ TAGGED = [
     ("run.bat", b"rem nothing", "PROGRAM"),
     ("run.js", b'new ActiveXObject("WScript.Shell")', "PROGRAM"),
     ("report.pdf", b"#!/bin/sh\n", "PROGRAM"),
+    ("run.cmd", b"rem %PDF-\r\n", "PROGRAM"),
+    ("open.msc", b'<?xml version="1.0"?><MMC_ConsoleFile ConsoleVersion="3.0">', "PROGRAM"),
+    ("open.scf", b"[Shell]\r\nCommand=2\r\n", "PROGRAM"),
+    ("open.sct", b'<?XML version="1.0"?><scriptlet>', "PROGRAM"),
+    ("app.msix", APP_LAYOUT, "PROGRAM"),
+    ("padded.zip", zipped(SOURCES | {"invoice.pdf.vbs": b"' nothing"}), "ARCHIVE_PROGRAM"),
+    (
+        "site.zip",
+        zipped(SITE | {"a.pdf.js": b'CreateObject("WScript.Shell")'}),
+        "ARCHIVE_PROGRAM SCRIPT",
+    ),
     *[
         ("a.bin", pack({"docs/a.txt": b"Hello", "docs/setup.exe": EXE}), "ARCHIVE_PROGRAM")
         for pack in (zipped, tarred, rar4, rar5, seven_zip, cabinet)
@@ -113,6 +126,7 @@ TAGGED = [
     ("a.doc", rtf_object(b"\1\5", b"\\objupdate"), "RTF_OBJECT RTF_SELF_LOADING"),
     ("a.pdf", pdf_script(b"this.exportDataObject({nLaunch:2})"), "PDF_SCRIPT PDF_RISKY_SCRIPT"),
     ("a.pdf", pdf(b"<</S/Launch/Win<</F(calc.exe)>>>>"), "PDF_LAUNCH"),
+    ("a.pdf", pdf(rb"<</S/Launch/F(calc.exe\000.pdf)>>"), "PDF_LAUNCH"),
     ("a.pdf", pdf(b"<</S 5 0 R/F(calc.exe)>>", b"/Launch"), "PDF_LAUNCH"),
     ("a.pdf", pdf(object_stream(9, b"<</#53/L#61unch/F(calc.exe)>>")), "PDF_LAUNCH"),
     ("a.htm", b"<script>document.write(unescape('%48'))</script>", "HTML HTML_SCRIPT HTML_ENCODED"),
@@ -128,6 +142,9 @@ NOTED = [
     ("menu.zip", zipped({"menu.js": b"export const a = 1;"}), "SCRIPT"),
     ("page.url", b"[InternetShortcut]\r\nURL=https://example.org/\r\n", "SCRIPT"),
     ("library.zip", JAR, "SCRIPT"),
+    ("adapter.rar", JAR, "SCRIPT"),
+    ("layout.zip", APP_LAYOUT, "SCRIPT"),
+    ("site.zip", zipped(SITE | {"export.xlsx.js": b"var XLSX = {};"}), "SCRIPT MISLEADING_NAME"),
     ("tool.tgz", tarred(SOURCES | {"make.bat": b"@echo off", "w.jar": JAR}, "gz"), "SCRIPT"),
     ("plot.png.py", b"import plots\n", "SCRIPT MISLEADING_NAME"),
     ("viewer.pdf.js", b"import x from 'x';", "SCRIPT MISLEADING_NAME"),
@@ -175,7 +192,11 @@ NOTED = [
 HONEST = [
     ("plates.txt", b"MZ 1234 is the registration of the van that came on Monday. " * 3, ""),
     ("example.com", b"$ORIGIN example.com.\n", ""),
+    ("www.mp3.com", b"$ORIGIN mp3.com.\n", ""),
     ("plot.scr", b"set terminal png\n", ""),
+    ("plot.png.scr", b"set terminal png\n", ""),
+    ("codes.txt", b"MZ-1234".ljust(64, b"\0") * 9, ""),
+    ("data.tar.gz", tarred({"MZ/a.csv": b"a,b"}, "gz"), ""),
     ("main.o", ELF[:16] + b"\1\0" + bytes(60), ""),
     ("Main.class", b"\xca\xfe\xba\xbe\0\0\0\x41" + bytes(60), ""),
     ("firmware.img", bytes(40_000), ""),
@@ -199,6 +220,7 @@ HONEST = [
     ("form.pdf", pdf_script(b'AFSimple_Calculate("SUM", new Array ("a", "b"));'), ""),
     ("about.pdf", pdf(b"<</Title(/JS /S /Launch)>>", stream(b"/JS (x)", deflate=False)), ""),
     ("manual.pdf", pdf(b"<</S/Launch/F(part2.pdf)>>"), ""),
+    ("minutes.pdf", pdf(rb"<</S/Launch/F(..\\Q3, R&D.xlsx)>>"), ""),
     ("invoice.pdf", pdf_holding(b"invoice.xml", b"<Invoice/>"), ""),
     ("logo.svg", SVG % b"<a href='https://example.org/'><circle r='1'/></a>", ""),
     ("Menu.vue", b"<script>export default {}</script>", ""),

@@ -76,7 +76,7 @@ _SIGNATURE = re.compile(
 _NOT_TEXT = re.compile(rb"[\0-\x08\x0e-\x19]")
 _WINDOWS_SCRIPT = re.compile(
     r"\A\s*+(?:@echo\s++off\b|#@~\^|windows registry editor version|regedit4\b)"
-    r"|<hta:application\b"
+    r"|<(?:hta:application|mmc_consolefile|scriptlet)\b|\A\s*+\[shell\]\s++(?:command|iconfile)="
     r"|(?:activexobject|createobject)\s*+\(\s*+[\"'](?:wscript\.shell|shell\.application|adodb\.stream)"
     # An Internet shortcut that opens a file or a program, not a web page.
     r"|\A\s*+\[internetshortcut\][^\0]*?^url=(?!https?:|ftp:|mailto:)",
@@ -109,9 +109,12 @@ def kind_of(data: bytes) -> Kind:
 def _is_windows_program(data: bytes) -> bool:
     if not data.startswith(b"MZ"):
         return False
-    # A DOS header is mostly zeros, which neither text nor random data is.
-    header = int.from_bytes(data[60:64], "little")
-    return data.startswith(b"PE\0\0", header) or data.count(0, 0, 64) >= 8
+    if data.startswith(b"PE\0\0", int.from_bytes(data[60:64], "little")):
+        return True
+    # A DOS header is mostly zeros, and so is a padded name, as at the start of a tar archive.
+    # Its second field counts the bytes in the last page of 512.
+    is_dos = data.count(0, 0, 64) >= 8 and int.from_bytes(data[2:4], "little") <= 512
+    return is_dos and not data.startswith(b"ustar", 257)
 
 
 def _is_installer(data: bytes) -> bool:

@@ -32,7 +32,9 @@ DOCUMENTS = frozenset(
 )
 PAGES = frozenset("htm html shtml xhtml xht svg hta".split())
 _DECOYS = DOCUMENTS | {"txt", "htm", "html"}  # Not archives: tools.7z.exe unpacks itself.
-HARMLESS = _DECOYS | {"svg", "csv", "xml", "ics", "zip", "rar", "7z"}
+ARCHIVES = frozenset(("zip", "rar", "7z"))
+HARMLESS = _DECOYS | ARCHIVES | {"svg", "csv", "xml", "ics"}
+WEB_SOURCE = frozenset(("js", "htm", "html"))
 SOURCE = frozenset(
     """
     c h cc cpp hpp cs go rs java kt swift py rb pl php ts tsx jsx vue svelte css scss md rst

@@ -54,12 +54,14 @@ def program_signs(
         yield Sign(_CARRIERS[acts_as], seen)
     elif place.among_source:
         native = acts_as in (Kind.WINDOWS_PROGRAM, Kind.WINDOWS_INSTALLER, Kind.SHORTCUT)
-        yield Sign(place.program if native else Trait.SCRIPT, seen)
-    elif kind in PROGRAMS and ending in names.HARMLESS and not _is_java_zip(kind, ending):
+        # Three empty source files must not excuse invoice.pdf.vbs.
+        posing = acts_as is Kind.WINDOWS_SCRIPT and decoy in names.DOCUMENTS
+        yield Sign(place.program if native or posing else Trait.SCRIPT, seen)
+    elif kind in PROGRAMS and runs and ending in names.HARMLESS:
         yield Sign(Trait.DISGUISED_PROGRAM, f"{seen} under a .{ending} name")
     elif runs and decoy and ending in names.OPENS_AS:
         yield Sign(Trait.DOUBLE_EXTENSION, f"{seen}, and only looks like .{decoy}")
-    elif kind in PROGRAMS and _HARMLESS_TYPE.match(declared):
+    elif kind in PROGRAMS and runs and _HARMLESS_TYPE.match(declared):
         yield Sign(Trait.DISGUISED_PROGRAM, f"{seen} declared as {declared}")
     elif runs or ending in names.DOCUMENTS or (decoy in names.DOCUMENTS and ending in _LAUNCHERS):
         yield Sign(place.program, seen)
@@ -70,28 +72,27 @@ def program_signs(
 def _acts_as(name: str, kind: Kind | None, head: bytes, place: Place) -> Kind | None:
     ending = names.extension(name)
     if kind in PROGRAMS:
-        # Developers send libraries zipped, and a click on a .zip only opens a folder.
-        return Kind.SCRIPT if _is_java_zip(kind, ending) else kind
+        # Developers send libraries and apps zipped, and a click on a .zip only opens a folder.
+        return Kind.SCRIPT if head.startswith(b"PK") and ending in names.ARCHIVES else kind
     if kind in _CARRIERS:
         return kind
     named = names.OPENS_AS.get(ending)
     posing = names.decoy(name) in names.DOCUMENTS or names.is_reversed(name)
+    is_text = kind is Kind.TEXT or (kind is Kind.PDF and not head.startswith(b"%PDF-"))
     if ending == "js" and kind is not Kind.SCRIPT:
         wrapped = place.alone and place.program is not Trait.PROGRAM
-        suspect = (posing or wrapped) and not _MODERN_SCRIPT.search(head)
+        named_so = names.is_reversed(name) if place.among_source else posing
+        suspect = (named_so or wrapped) and not _MODERN_SCRIPT.search(head)
         return Kind.WINDOWS_SCRIPT if suspect or kind is Kind.WINDOWS_SCRIPT else Kind.SCRIPT
     if kind is Kind.WINDOWS_SCRIPT:
         if named not in (None, Kind.SCRIPT) or ending in names.DOCUMENTS or ending == "url":
             return kind
         # Under a name that opens in an editor, it is something to read.
         return named or (None if ending in names.SOURCE or ending == "eml" else Kind.SCRIPT)
-    if ending in names.AMBIGUOUS and not posing:
-        if ending == "cmd" and kind is Kind.TEXT:
+    # Text does not run as a .com or .scr, whatever the rest of its name: www.mp3.com.
+    if ending in names.AMBIGUOUS and (not posing or (named is Kind.WINDOWS_PROGRAM and is_text)):
+        if ending == "cmd" and is_text:
             return named if not head.lstrip().startswith((b"/*", b"#")) else None
         if kind not in (None, Kind.UNKNOWN) or ending == "com":
             return Kind.SCRIPT if kind is Kind.SCRIPT else None
     return named or (kind if kind is Kind.SCRIPT else None)
-
-
-def _is_java_zip(kind: Kind | None, ending: str) -> bool:
-    return kind in (Kind.JAVA_PROGRAM, Kind.ANDROID_PROGRAM) and ending == "zip"

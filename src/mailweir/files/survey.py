@@ -90,10 +90,11 @@ class Survey:
             # One compressed script or report is no more wrapped than a bare one.
             inside = replace(inside, alone=place.alone)
         else:
-            source = sum(names.extension(each.name) in names.SOURCE for each in members)
-            among_source = place.among_source or source >= _FEW
-            inside = replace(inside, among_source=among_source, alone=len(members) <= _FEW)
-            if kind in ARCHIVES and place.alone and names.extension(name) in ("zip", "rar", "7z"):
+            alone = len(members) <= _FEW
+            endings = names.SOURCE if alone else names.SOURCE | names.WEB_SOURCE
+            source = sum(names.extension(each.name) in endings for each in members)
+            inside = replace(inside, among_source=place.among_source or source >= _FEW, alone=alone)
+            if kind in ARCHIVES and place.alone and names.extension(name) in names.ARCHIVES:
                 self._note([Sign(Trait.NESTED_ARCHIVE, "is an archive in an archive")], name, place)
         if any(member.encrypted for member in members):
             self._note([Sign(Trait.ENCRYPTED, "needs a password to open")], name, place)

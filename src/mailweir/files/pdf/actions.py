@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+from mailweir.files import names
 from mailweir.files.archives import Member
 from mailweir.files.budget import MEMBERS, PDF_TOKENS
 from mailweir.files.pdf.document import Document, Stream
@@ -21,7 +22,6 @@ _FORMATTING = re.compile(
 _RISKY = re.compile(
     r"\bexportDataObject\b|\beval\s*+\(\s*+(?:unescape|String\.from)|(?:%u\w{4}){8}"
 )
-_OTHER_PDF = re.compile(r"[\w .()/-]*\.pdf", re.I)
 
 
 def pdf_signs(document: Document) -> Iterator[Sign]:
@@ -32,8 +32,8 @@ def pdf_signs(document: Document) -> Iterator[Sign]:
             target = _file_name(
                 document, document.get(document.get(entries, "Win") or entries, "F")
             )
-            # Sets of manuals link to each other this way.
-            if not _OTHER_PDF.fullmatch(target):
+            # Manuals link to each other this way, and so does a report to its spreadsheet.
+            if names.extension(names.base_name(target)) not in names.DOCUMENTS:
                 yield Sign(Trait.PDF_LAUNCH, f"starts {target or 'another program'}")
 
 
