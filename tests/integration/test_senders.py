@@ -34,7 +34,10 @@ TEXTS = {
     "long.example": "v=spf1 " + "ip4:10.0.0.1 " * 130 + f"ip4:{HOME} -all",
     "_dmarc.strict.example": "v=DMARC1; p=reject; adkim=s; aspf=s",
     "mail.strict.example": f"v=spf1 ip4:{HOME} -all",
-    "_dmarc.testing.example": "v=DMARC1; p=reject; t=y",
+    "_dmarc.testing.example": "v=DMARC1; p=reject; sp=quarantine; t=y",
+    "texts.soft.example": "v=spf1 -all",
+    "three.example": "v=spf1 mx ip6:2001:db8::/64 -all",
+    "void.example": "v=spf1 mx a:a.void.example a:b.void.example ip6:2001:db8::/64 -all",
     "_dmarc.bank.co.uk": "v=DMARC1; p=reject",
     "other.co.uk": f"v=spf1 ip4:{HOME} -all",
     "_dmarc.registry.example": "v=DMARC1; p=reject; psd=y",
@@ -77,6 +80,7 @@ ADDRESSES = {
 }
 OTHERS = [
     ("soft.example", "MX", "10 mx.soft.example."),
+    *(("three.example", "MX", f"10 mx{n}.three.example.") for n in range(3)),
     ("used.soft.example", "MX", "10 mx.soft.example."),
     ("7.100.51.198.in-addr.arpa", "PTR", "out.alumni.example."),
     ("40.100.51.198.in-addr.arpa", "PTR", f"{OUTLOOK}."),
@@ -146,6 +150,8 @@ def clauses(result):
         (HOME, "a@soft.example", "pass", {"SPF_PASS"}),
         (HOME, "ana@macro.example", "pass", {"SPF_PASS"}),
         (HOME, "a@long.example", "pass", {"SPF_PASS"}),  # The answer needs TCP.
+        ("2001:db8::5", "a@three.example", "pass", {"SPF_PASS"}),  # No MX host has IPv6.
+        ("2001:db8::5", "a@void.example", "permerror", {"SPF_BROKEN"}),
         (HOME, "bo@macro.example", "fail", {"SPF_FAIL"}),
         (STRANGER, "a@shop.example", "fail", {"SPF_FAIL"}),
         (STRANGER, "a@soft.example", "softfail", {"SPF_SOFTFAIL"}),
@@ -226,7 +232,9 @@ def test_unsigned_additions_prove_nothing(scan, signer, signed):
         ("soft.example", "plain.example", "DMARC_FAIL_NO_POLICY", False),
         ("used.soft.example", "plain.example", "DMARC_FAIL", False),
         ("unused.soft.example", "plain.example", "DMARC_FAIL_NO_POLICY", False),
-        ("testing.example", "plain.example", "DMARC_FAIL_NO_POLICY", False),
+        ("texts.soft.example", "plain.example", "DMARC_FAIL", False),
+        ("testing.example", "plain.example", "DMARC_FAIL", False),
+        ("a.testing.example", "plain.example", "DMARC_FAIL_NO_POLICY", False),
         ("plain.example", "plain.example", "SPF_PASS", True),
         ("nowhere.example", "plain.example", "SPF_PASS", False),
     ],
@@ -262,6 +270,18 @@ def test_only_a_trusted_seal_cancels_the_failure(scan, listed):
     assert {"DMARC_FAIL", "ARC_FAIL"} <= names(result)
 
 
+@pytest.mark.parametrize("added", [b"Subject: Pay here\r\n", b"From: boss@shop.example\r\n"])
+def test_a_seal_does_not_prove_what_was_added_later(scan, listed, added):
+    assert scan(added + listed, STRANGER, senders=TRUSTING).proved is None
+
+
+def test_a_seal_of_part_of_the_body_proves_nothing(scan, signer):
+    part = signer.sign(SHOP, "list.example", seal=1, length=20)
+    raw = signer.finish_seal(part, "list.example", "dmarc=pass header.from=shop.example")
+    result = scan(raw + b"Pay here.\r\n", STRANGER, senders=TRUSTING)
+    assert (clauses(result)[-1], result.proved) == ("arc=pass", None)
+
+
 def test_a_stranger_cannot_build_on_a_trusted_seal(scan, signer, listed):
     raw = signer.seal(listed + b"Pay here.\r\n", "stranger.example", "arc=pass; dmarc=fail")
     result = scan(raw, STRANGER, senders=TRUSTING)
@@ -295,6 +315,13 @@ def test_friends_are_not_judged_as_strangers(scan, ip, sender, senders, session)
     settings = {"senders": senders, "blocklists": [{"name": "spamhaus-zen"}]}
     session = session | {"rcpt": "bo@shop.example"}
     assert names(scan(SHOP, ip, sender, session=session, **settings)) <= {"SPF_PASS"}
+
+
+def test_a_forwarder_is_known_with_authentication_off(scan):
+    settings = {"checks": {"authentication": False}, "blocklists": [{"name": "spamhaus-zen"}]}
+    assert "SPAMHAUS_SBL" in names(scan(SHOP, FORWARDER, **settings))
+    senders = {"forwarders": ["alumni.example"]}
+    assert "SPAMHAUS_SBL" not in names(scan(SHOP, FORWARDER, senders=senders, **settings))
 
 
 def test_a_forwarders_name_must_be_confirmed(scan):

@@ -8,7 +8,7 @@ that lacks the tag cannot join two of its customers.
 import re
 from typing import NamedTuple
 
-from mailweir.clients.dns import Lookups, Records
+from mailweir.clients.dns import Lookups, NoSuchName, Records
 from mailweir.message.hosts import listed, registered_domain
 
 _VERSION = re.compile(r"[vV][ \t]*=[ \t]*DMARC1[ \t]*(?:;|$)")
@@ -67,9 +67,11 @@ def discover(lookups: Lookups, author: str) -> Policy:
         action = tags.get("sp", action)
         if tags.get("np", action) != action and _is_unused(lookups, author):
             action = tags["np"]
-    # pct=0 was RFC 7489's way to say t=y.
-    if action not in _ACTIONS or tags.get("t") == "y" or tags.get("pct") == "0":
+    if action not in _ACTIONS:
         action = "none"
+    # RFC 9989 section 4.7: a policy under test applies one level down. pct=0 said so in RFC 7489.
+    if tags.get("t") == "y" or tags.get("pct") == "0":
+        action = "quarantine" if action == "reject" else "none"
     strict = tuple(method for method in ("dkim", "spf") if tags.get(f"a{method}") == "s")
     return Policy(action, strict, boundary)
 
@@ -81,6 +83,5 @@ def _walk(author: str) -> list[str]:
 
 
 def _is_unused(lookups: Lookups, domain: str) -> bool:
-    """RFC 9091's test for a subdomain that does not exist."""
-    asked = (lookups.ask(domain, "A"), lookups.ask(domain, "AAAA"), lookups.ask(domain, "MX"))
-    return not any(each.result() for each in asked)
+    """RFC 9989 goes by NXDOMAIN: a subdomain that only sends may have no address and no MX."""
+    return isinstance(lookups.get(domain, "TXT"), NoSuchName)

@@ -46,6 +46,7 @@ class Seal(NamedTuple):
 class Chain(NamedTuple):
     result: str
     seals: tuple[Seal, ...] = ()  # Of a valid chain, the newest first.
+    partial: bool = False  # As for a signature.
 
 
 class SignedMessage:
@@ -119,7 +120,8 @@ class SignedMessage:
             Seal(each["as-domain"].decode("latin-1").lower(), each["aar-value"].decode("latin-1"))
             for each in sets
         )
-        return Chain("pass", tuple(seals))
+        is_cut = any(_tag(part.value, b"l") for part in parts)
+        return Chain("pass", tuple(seals), partial=is_cut or self._repeats_a_field())
 
     def _link_is_valid(self, tags: Tags, signed: list[bytes], field: Field, _: None) -> bool:
         """Stand in for dkimpy's `verify_sig`, which would read the whole body each time."""
@@ -151,9 +153,11 @@ class SignedMessage:
 
     def _has_unsigned_additions(self, tags: Tags) -> bool:
         """Find text after `l=`, or a second Subject (RFC 6376 sections 8.2 and 8.15)."""
+        return self._repeats_a_field() or bool(bytes(self._split_body(tags)[1]).strip())
+
+    def _repeats_a_field(self) -> bool:
         counts = Counter(name.lower() for name, _ in self._fields)
-        is_repeated = any(counts[name] > 1 for name in _SHOWN_ONCE)
-        return is_repeated or bool(bytes(self._split_body(tags)[1]).strip())
+        return any(counts[name] > 1 for name in _SHOWN_ONCE)
 
 
 def _is_sound_key(record: bytes) -> bool:

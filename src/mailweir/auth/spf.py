@@ -28,6 +28,14 @@ class _Query(spf.query):  # type: ignore[misc]
             return [(record.encode("latin-1"),) for record in records]
         return [(0, host) for host in records] if qtype == "MX" else list(records)
 
+    def dns_mx(self, domainname: str) -> list[str]:
+        """Section 4.6.4 limits void terms. pyspf would count each MX host that has no IPv6."""
+        hosts = [host for _, host in self.dns(domainname, "MX")]
+        if len(hosts) > spf.MAX_MX:
+            raise spf.PermError(f"it names more than {spf.MAX_MX} MX hosts")
+        asked = [self._lookups.ask(host, self.A) for host in hosts]
+        return [address for answer in asked for address in answer.result()]
+
     def dns_spf(self, domain: str) -> str | None:
         record: str | None = super().dns_spf(domain)
         # pyspf would wait for each included record in turn.

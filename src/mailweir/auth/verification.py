@@ -104,7 +104,7 @@ class Verification:
                 lambda: self._has_aligned_pass(Policy(strict=("dkim", "spf"))),
                 lambda: self._has_aligned_pass(self._policy()),
             ]
-        ways.append(lambda: self.sealed_verdict() == "pass")
+        ways.append(lambda: self.sealed_verdict() == "pass" and not self.arc().partial)
         return self._address if _any(ways) else None
 
     def sealed_verdict(self) -> str | None:

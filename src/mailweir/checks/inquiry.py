@@ -61,7 +61,7 @@ class Inquiry:
             self.client, (*senders.forwarders, *senders.relays, *PRIVATE)
         )
         self.verification: Verification | None = None
-        self._forwarders: list[str] = []
+        self._forwarders = [each for each in senders.forwarders if not parse_network(each)]
 
     @cached_property
     def lookups(self) -> Lookups:
@@ -87,11 +87,7 @@ class Inquiry:
             self._arrival.results,
             self._senders.trusted_sealers,
         )
-        if self.is_stranger:
-            self._forwarders = [
-                each for each in self._senders.forwarders if not parse_network(each)
-            ]
-        if self._forwarders:
+        if self.is_stranger and self._forwarders:
             _ = self.client_names
 
     def proved(self) -> str | None:
@@ -100,13 +96,13 @@ class Inquiry:
     @property
     def is_forwarded(self) -> bool:
         """Tell whether a server that the site knows passed the message on for someone else."""
-        if not self.is_stranger or not self._forwarders or not self.verification:
+        if not self.is_stranger or not self._forwarders:
             return not self.is_stranger
         # The client's owner runs its reverse zone, so silence there must not count in its favour.
         with suppress(UnansweredError):
             if any(listed(name, self._forwarders) for name in self.client_names.result()):
                 return True
-        return any(
+        return self.verification is not None and any(
             listed(domain, self._forwarders) and wait().result == "pass"
             for domain, wait in self.verification.spf
         )

@@ -30,6 +30,10 @@ class UnansweredError(MailweirError):
     """There is no answer now, though there may be one later."""
 
 
+class NoSuchName(tuple[str, ...]):
+    """The empty answer for a name that does not exist, as against one with other records."""
+
+
 def parse_server(written: str) -> tuple[str, int]:
     """Read `192.0.2.1`, `192.0.2.1:5353`, `2001:db8::1` or `[2001:db8::1]:5353`."""
     host, _, port = written.rpartition(":")
@@ -137,19 +141,22 @@ class _Client:
         from dns.exception import DNSException, Timeout
         from dns.resolver import NXDOMAIN
 
+        exists = True
         try:
             response = self._resolver.resolve(
                 f"{name}.", kind, raise_on_no_answer=False, lifetime=deadline - time.monotonic()
             ).response
         except NXDOMAIN as error:
             response = next(iter(error.responses().values()))  # type: ignore[no-untyped-call]
+            exists = False
         except Timeout:
             raise UnansweredError("timed out") from None
         except (DNSException, OSError):
             # Without the name, which for a paid list holds the site's key.
             raise UnansweredError("the DNS server gave no usable answer") from None
         chain = response.resolve_chaining()
-        records = tuple(_text(record, kind) for record in chain.answer or ())
+        texts = (_text(record, kind) for record in chain.answer or ())
+        records = tuple(texts) if exists else NoSuchName()
         ttl = min(chain.minimum_ttl, _LONGEST_TTL if records else _LONGEST_NEGATIVE_TTL)
         if sum(max(len(record), 64) for record in records) <= _LARGEST_CACHED:
             with self._lock:
