@@ -51,6 +51,11 @@ def test_a_real_receipt_may_say_where_to_report_fraud():
     assert found(PAYPAL, f"You paid $12.00 to Millbrook. {DISPUTE}", "Your receipt") == {}
 
 
+def test_a_services_own_security_notice_is_no_bill():
+    text = "We reset your password. If you did not make this request, call 808-555-0142."
+    assert found("Venmo <venmo@venmo.com>", text, "Your password reset request") == {}
+
+
 def test_detail_gives_the_number():
     detail = 'a bill through PayPal says to ring 18085550142: "did not authorize"'
     assert found(PAYPAL, INVOICE + DISPUTE) == {"INVOICE_SCAM": detail}

@@ -119,6 +119,8 @@ def check(table: BrandTable, message: Message, session: Session) -> Iterator[Hit
 
 
 def _through_service(message: Message, service: str) -> Iterator[Hit]:
+    if not _is_priced(message):  # The service's own security notices speak of requests too.
+        return
     text = wording(message.words)
     if not (_INVOICE.first_in(wording(message.subject_words)) or _SELLER_NOTE.first_in(text)):
         return
@@ -141,8 +143,7 @@ def _imitation(message: Message, sender: str, table: BrandTable) -> Iterator[Hit
     text = wording(message.subject_words + message.words)
     if not doubtful and _names_itself(message, sender, text):
         return
-    priced = "money" in message.patterns or _PRICE.search(message.text)
-    if not priced or not _CHARGE.first_in(text):
+    if not _is_priced(message) or not _CHARGE.first_in(text):
         return
     numbers = list(_numbers_to_ring(own_text(message.text, message)))
     if not numbers or reports_on_scams(message):
@@ -157,6 +158,10 @@ def _imitation(message: Message, sender: str, table: BrandTable) -> Iterator[Hit
     desks = [number.digits for number in numbers if _DESK.first_in(number.context)]
     if as_brand and desks and _CHARGE.count_in(text) >= 3 and not is_answer(message):
         yield CALLBACK_RECEIPT.hit(f"a receipt that names {name}, with a help line at {desks[0]}")
+
+
+def _is_priced(message: Message) -> bool:
+    return "money" in message.patterns or _PRICE.search(message.text) is not None
 
 
 def _names_itself(message: Message, sender: str, text: str) -> bool:
