@@ -64,6 +64,12 @@ def test_only_close_calls_are_asked_about(score, probability, proved, internal, 
     assert is_close_call(result, 5, 15, internal) == asked
 
 
+def test_allowed_mail_is_not_shown_to_a_model():
+    allowed = replace(CLOSE, score=-1.0, hits=(Hit("SENDER_ALLOWED", -1.0, ""),))
+    assert is_close_call(replace(allowed, hits=()), 5, 15, False)
+    assert not is_close_call(allowed, 5, 15, False)
+
+
 @pytest.mark.parametrize(
     ("chances", "name", "points"),
     [

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mailweir.checks.access import SENDER_ALLOWED
 from mailweir.checks.base import Finding, Review
 from mailweir.checks.llm_settings import LlmSettings
 from mailweir.message import Message
@@ -41,6 +42,8 @@ _UNWANTED_FROM, _HAM_FROM = 0.8, 0.5
 
 
 def is_close_call(result: Result, tag: float, reject: float, internal: bool) -> bool:
+    if any(hit.name == SENDER_ALLOWED.name for hit in result.hits):
+        return False  # The model's points would be dropped.
     if result.score >= tag - _BELOW_TAG:
         return result.score < reject
     unsure = result.probability is not None and _UNSURE_FROM <= result.probability < _UNSURE_BELOW
