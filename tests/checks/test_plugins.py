@@ -89,6 +89,17 @@ def test_a_missing_one_is_skipped(install):
     assert skipped.reason.endswith("Install it beside mailweir. Installed: crowd.")
 
 
+def test_config_names_one_that_does_not_load(install, tmp_path):
+    install("from mailweir.result", "from nowhere")
+    with pytest.raises(subprocess.CalledProcessError) as failure:
+        mailweir(tmp_path, "config")
+    (line,) = failure.value.stderr.decode().splitlines()
+    assert (failure.value.returncode, failure.value.stdout) == (2, b"")
+    assert "s.toml: plugins.crowd did not load: ModuleNotFoundError" in line
+    (tmp_path / "s.toml").write_text("checks.crowd = false\n" + SETTINGS)
+    assert b"crowd = false" in mailweir(tmp_path, "config").stdout
+
+
 def test_what_one_prints_stays_out_of_the_message(install, tmp_path):
     install("        if len", '        print("thinking")\n        if len')
     done = mailweir(tmp_path, "filter", raw=mail())

@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, redirect_stdout
+from dataclasses import dataclass
 from functools import cache, partial
 from importlib.metadata import entry_points
 from typing import Any
@@ -22,6 +23,13 @@ from mailweir.session import Session
 GROUP = "mailweir.checks"
 
 
+@dataclass(frozen=True, slots=True)
+class Unloaded(Check):
+    """Stands in for a plug-in that did not load."""
+
+    cause: str
+
+
 def build(name: str, settings: Mapping[str, Any], taken: Collection[str]) -> Check:
     """Return the plug-in's check or, if it cannot be loaded, one without symbols that says why."""
     try:
@@ -32,7 +40,7 @@ def build(name: str, settings: Mapping[str, Any], taken: Collection[str]) -> Che
             symbols = {each.name: each for each in (_sound(s, taken) for s in check.symbols)}
     except Exception as error:
         failure = Skipped(name, f"the plug-in did not load: {describe(error)}")
-        return Check(name, (), lambda message, session: [failure])
+        return Unloaded(name, (), lambda message, session: [failure], describe(error))
     return Check(name, tuple(symbols.values()), partial(_run, name, check, symbols))
 
 

@@ -1,9 +1,11 @@
 import click
 import msgspec
 
+from mailweir.checks.plugins import Unloaded
 from mailweir.cli import options
 from mailweir.cli.output import print_json
 from mailweir.config import config_path, load_config
+from mailweir.errors import ConfigError
 from mailweir.result import printable
 
 
@@ -13,22 +15,29 @@ from mailweir.result import printable
 def command(as_json: bool, config: str | None) -> None:
     """Check the settings, and show them with every default filled in.
 
-    The output is itself a settings file. Bad settings give exit status 2.
+    The output is itself a settings file. Bad settings, or a plug-in that does not load, give exit
+    status 2.
 
     \b
     Example:
       mailweir config --config /etc/mailweir.toml
     """
-    settings = load_config(config)
+    settings, path = load_config(config), config_path(config)
+    checks = settings.all_checks()
+    for check in checks:
+        if isinstance(check, Unloaded):
+            raise ConfigError(
+                printable(f"{path}: plugins.{check.name} did not load: {check.cause.rstrip('.')}. ")
+                + "Mail is scanned without it until it loads or its table is removed."
+            )
     complete = msgspec.structs.replace(
         settings,
         state=str(settings.state_folder.absolute()),
-        checks={check.name: settings.is_on(check) for check in settings.all_checks()},
+        checks={check.name: settings.is_on(check) for check in checks},
     )
     if as_json:
         print_json(msgspec.to_builtins(complete))
         return
-    path = config_path(config)
     print(
         f"# From {printable(str(path))}" if path else "# No settings file: these are the defaults."
     )
