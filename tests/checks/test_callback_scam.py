@@ -49,6 +49,7 @@ def test_bill(sender, text, symbol):
 
 def test_a_real_receipt_may_say_where_to_report_fraud():
     assert found(PAYPAL, f"You paid $12.00 to Millbrook. {DISPUTE}", "Your receipt") == {}
+    assert found(PAYPAL, f"You paid $12.00. {DISPUTE}", "Your receipt for invoice 1042") == {}
 
 
 def test_a_services_own_security_notice_is_no_bill():

@@ -68,6 +68,7 @@ _INVOICE = Phrases(
     """invoice, money request, requested, request, estimate, rechnung, zahlungsanforderung, facture,
     factura, fatura, fattura, factuur"""
 )
+_RECEIPT = Phrases("receipt, beleg, quittung, reçu, recibo, ricevuta")
 _SELLER_NOTE = Phrases("seller note, note from, note to customer, message from, memo")
 _CHARGE = Phrases(
     """charged, charge, debited, deducted, renewed, renewal, invoice, payment, purchase, receipt,
@@ -122,7 +123,11 @@ def _through_service(message: Message, service: str) -> Iterator[Hit]:
     if not _is_priced(message):  # The service's own security notices speak of requests too.
         return
     text = wording(message.words)
-    if not (_INVOICE.first_in(wording(message.subject_words)) or _SELLER_NOTE.first_in(text)):
+    subject = wording(message.subject_words)
+    if not (_INVOICE.first_in(subject) or _SELLER_NOTE.first_in(text)):
+        return
+    # Only a real payment gives a receipt, and its seller may well say whom to ring about it.
+    if _RECEIPT.first_in(subject) and not _PRODUCTS.first_in(text):
         return
     for number, context, denial in _numbers_to_ring(f"{message.subject}\n{message.text}"):
         # An honest seller offers to cancel too, but not a charge for antivirus or coins.
