@@ -7,6 +7,7 @@ after the first month.
 """
 
 import argparse
+import gc
 import math
 import sys
 from collections import Counter, defaultdict
@@ -119,6 +120,7 @@ def main() -> int:
     parser.add_argument("--accounts", type=int, default=1_000)
     parser.add_argument("--explain", action="store_true", help="list the wrong pauses")
     options = parser.parse_args()
+    gc.disable()  # It would go over millions of lines again and again.
     ours, fixed = {True: Score(), False: Score()}, defaultdict(Score)
     for seed in options.seeds:
         population = list(senders(seed, options.accounts))

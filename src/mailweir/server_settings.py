@@ -8,7 +8,7 @@ from mailweir.auth.networks import parse_network
 from mailweir.checks.base import Settings
 from mailweir.clients.clamd import Address, parse_address
 
-FRONTS = ("milter", "spamd", "http")
+FRONTS = ("milter", "spamd", "http", "policy")
 
 Addresses = str | tuple[str, ...]
 Count = Annotated[int, Meta(ge=1, le=256)]
@@ -19,6 +19,7 @@ class ServerSettings(Settings, frozen=True):
     milter: Addresses = ()
     spamd: Addresses = ()
     http: Addresses = ()
+    policy: Addresses = ()
 
     watch_only: bool = False
     subject_tag: str = ""

@@ -65,9 +65,10 @@ class AbuseSettings(Settings, frozen=True):
         from mailweir.abuse.sighting import account_name  # It would slow every command's start.
 
         stages = msgspec.structs.asdict(self.stages)
-        if watch_only or not self.observe:
-            most = "warn" if self.observe else "off"
-            stages = {name: "off" if stage == "off" else most for name, stage in stages.items()}
+        if not self.observe:
+            stages = dict.fromkeys(stages, "off")
+        elif watch_only:
+            stages = {name: "off" if stage == "off" else "warn" for name, stage in stages.items()}
         terms = {}
         for each in self.accounts:
             name = account_name(each.name, None if each.name == "*" else self.default_domain)

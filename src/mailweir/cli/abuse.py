@@ -1,16 +1,12 @@
-import os
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import click
 
-from mailweir.cli import options
+from mailweir.cli import abuse_accounts, abuse_replay, options
 from mailweir.cli.output import counted, print_json, print_row
+from mailweir.cli.remote import ask, server_option
 from mailweir.clients.clamd import Address
-from mailweir.config import Config, load_config
-from mailweir.errors import MailweirError
-from mailweir.server_settings import listening_address
+from mailweir.config import load_config
 
 _TITLES = {
     "campaign": "Inbound campaigns, by copies",
@@ -24,29 +20,18 @@ _TITLES = {
 }
 
 
-def _address(ctx: click.Context, _: click.Parameter, value: str | None) -> Address | None:
-    try:
-        return listening_address(value.removeprefix("http://").rstrip("/")) if value else None
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from None
-
-
-server_option = click.option(
-    "--server",
-    metavar="ADDRESS",
-    callback=_address,
-    help="A server's HTTP front, as HOST:PORT or unix:PATH.",
-)
-
-
 @click.group("abuse")
 def command() -> None:
-    """Watch the stream of mail.
+    """Watch the stream of mail, and pause or resume accounts.
 
     \b
     Example:
       mailweir abuse top
     """
+
+
+for each in (*abuse_accounts.COMMANDS, abuse_replay.command):
+    command.add_command(each)
 
 
 @command.command("top")
@@ -70,25 +55,6 @@ def top(as_json: bool, server: Address | None, config: str | None) -> None:
     else:
         report = ask(settings, server, "/v1/admin/abuse/top")
     (print_json if as_json else _show)(report)
-
-
-def ask(settings: Config, server: Address | None, path: str) -> Any:
-    from mailweir.clients.admin import NoServerError, call
-
-    try:
-        return call(server or str(settings.admin_socket), _token(settings) if server else "", path)
-    except NoServerError as error:
-        raise MailweirError(
-            f"{error}. Start `mailweir serve`, use its settings and user, or name it with --server."
-        ) from None
-
-
-def _token(settings: Config) -> str:
-    token = os.environ.get("MAILWEIR_TOKEN", "").strip()
-    file = settings.state_folder / Path(settings.server.token_file).expanduser()
-    with suppress(OSError, UnicodeError):  # The server says so if it needs one.
-        token = token or file.read_text(encoding="utf-8-sig").strip()
-    return token
 
 
 def _from_redis(url: str, timeout: float) -> dict[str, Any]:

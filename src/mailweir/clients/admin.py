@@ -16,8 +16,8 @@ class NoServerError(MailweirError):
     """Nothing listens at the address."""
 
 
-def call(address: Address, token: str, path: str) -> Any:
-    """Return the JSON that the server answers to a GET."""
+def call(address: Address, token: str, path: str, order: object = None) -> Any:
+    """Return the JSON that the server answers to a GET, or to a POST of `order`."""
     name = address if isinstance(address, str) else f"{address[0]}:{address[1]}"
     headers = {"Authorization": f"Bearer {token}".encode()} if token else {}
     with closing(http.client.HTTPConnection("localhost")) as connection:
@@ -31,7 +31,8 @@ def call(address: Address, token: str, path: str) -> Any:
         except OSError as error:
             raise NoServerError(f"no server answers at {name}: {error.strerror or error}") from None
         try:
-            connection.request("GET", path, headers=headers)
+            body = None if order is None else json.dumps(order).encode()
+            connection.request("POST" if body else "GET", path, body, headers)
             response = connection.getresponse()
             answer = json.load(response)
             if response.status != 200:

@@ -14,8 +14,8 @@ NEGOTIATE, MACROS, CONNECT, HELO, MAIL, RCPT, DATA = b"ODCHMRT"
 HEADER, END_OF_HEADER, BODY, END, UNKNOWN, ABORT, QUIT, QUIT_AND_REUSE = b"LNBEUAQK"
 
 _VERSION = 6
-_ADD_HEADERS, _CHANGE_HEADERS = 0x01, 0x10
-_LEADING_SPACE = 0x100000
+_ADD_HEADERS, _CHANGE_HEADERS, _QUARANTINE = 0x01, 0x10, 0x20
+_REFUSED_RECIPIENTS, _LEADING_SPACE = 0x800, 0x100000
 # Connect, MAIL and RCPT keep their replies, which are where a filter can refuse early. So does
 # DATA: left unanswered, it holds the next packet back for a delayed TCP acknowledgement.
 _NO_REPLY = {HELO: 0x2000, HEADER: 0x80, END_OF_HEADER: 0x40000, BODY: 0x80000, UNKNOWN: 0x20000}
@@ -56,6 +56,17 @@ def refusal(reply: str) -> bytes:
     return packet(b"y", line.replace(b"%", b"%%") + b"\0")
 
 
+def quarantine(reason: str) -> bytes:
+    """Return the packet that holds a message in the queue. A final reply must follow it."""
+    return packet(b"q", reason.encode("ascii", "replace") + b"\0")
+
+
+def refused_with(rcpt_macros: bytes) -> str | None:
+    """Return the enhanced status code if the mail server has itself refused the recipient."""
+    found = macros(rcpt_macros)
+    return found.get("rcpt_host", "") if found.get("rcpt_mailer") == "error" else None
+
+
 def strings(data: bytes) -> list[str]:
     return data.decode(errors="replace").split("\0")
 
@@ -84,6 +95,7 @@ class Terms:
     reply: bytes
     answered: frozenset[int]  # The events before the end of a message that want a reply.
     leading_space: bool  # Header values travel with the blank after the colon.
+    may_hold: bool
 
     def header_line(self, name: bytes, value: bytes) -> bytes:
         """Return a field as it was on the wire, which DKIM needs. Folds arrive as bare LF."""
@@ -112,9 +124,10 @@ def negotiate(data: bytes) -> Terms:
     needed = _ADD_HEADERS | _CHANGE_HEADERS
     if version < 2 or actions & needed != needed:
         raise ProtocolError("the mail server must offer milter version 2 to 6, with header changes")
-    flags = offered & (_LEADING_SPACE | sum(_NO_REPLY.values()))
+    flags = offered & (_REFUSED_RECIPIENTS | _LEADING_SPACE | sum(_NO_REPLY.values()))
     return Terms(
-        packet(b"O", _OPTIONS.pack(min(version, _VERSION), needed, flags)),
+        packet(b"O", _OPTIONS.pack(min(version, _VERSION), needed | actions & _QUARANTINE, flags)),
         _EVENTS - {event for event, flag in _NO_REPLY.items() if flags & flag},
         bool(flags & _LEADING_SPACE),
+        bool(actions & _QUARANTINE),
     )

@@ -11,12 +11,14 @@ import msgspec
 from mailweir.config import Config
 from mailweir.marking import NOT_SCANNED, Field, result_fields
 from mailweir.result import Result, Skipped
-from mailweir.server import log, metrics
+from mailweir.server import log, metrics, timeline
 from mailweir.server.access import Access
 from mailweir.server.intake import Intake
 from mailweir.server.jobs import Learn, Scan, Scanned
+from mailweir.server.notices import webhook_secret
 from mailweir.server.observer import Observer
 from mailweir.server.pool import JobError, Limits, Pool, TryLaterError
+from mailweir.server.warden import Warden
 from mailweir.session import Session
 from mailweir.watching import Watched, unread
 
@@ -47,6 +49,7 @@ class Verdict:
     failure: str | None = None  # Why it passes without having been scanned.
     rejection: str | None = None  # For the sender, if the action is reject.
     own_results: int = 0
+    hold: str | None = None  # Why the mail server should keep it in its queue.
 
     def fields(self) -> list[Field]:
         if self.failure is None:
@@ -60,7 +63,7 @@ class Generation:
 
     def __init__(self, config: Config) -> None:
         self.config, self.settings = config, config.server
-        self.access = Access(config)
+        self.access, self.webhook_secret = Access(config), webhook_secret(config)
         self.size_limit = self.settings.max_message_mb * MIB
         workers = self.settings.workers or min(max(_processors(), 2), 8, self.settings.max_workers)
         limits = Limits(
@@ -107,15 +110,17 @@ class Gateway:
     def __init__(self, current: Generation) -> None:
         self.current = current
         self.observer = Observer(current.config.abuse)
+        self.warden = Warden(current.config, current.webhook_secret)
         metrics.WORKERS.set_function(lambda: self.current.scanning.ready)
         metrics.QUEUED.set_function(lambda: self.current.scanning.queued)
 
     async def scan(self, delivery: Delivery) -> Verdict:
         """Judge, log and count a message. TryLaterError means that it must be deferred."""
-        start = monotonic()
+        start, watched = monotonic(), None
         try:
-            scanned = await self._judge(delivery)
-            result = await self._observe(scanned.result, scanned.watched, delivery, start)
+            scanned = await self.judge(delivery)
+            watched = scanned.watched
+            result = await self._observe(scanned.result, watched, delivery, start)
             verdict = self._verdict(msgspec.structs.replace(scanned, result=result), delivery)
         except JobError as error:
             verdict = self._unscanned(str(error))
@@ -128,6 +133,7 @@ class Gateway:
         if verdict.failure and self.current.config.abuse.observe:
             watched = unread(delivery.intake.message(), delivery.session, self.current.config)
             await self._observe(result, watched, delivery, start)
+        verdict = replace(verdict, hold=await self._control(delivery, watched, start))
         spared = result.action == "reject" and self.current.settings.watch_only
         if spared:
             verdict = replace(verdict, result=replace(result, action="tag"), rejection=None)
@@ -139,6 +145,7 @@ class Gateway:
             start,
             "unscanned" if verdict.failure else verdict.result.action,
             would="reject" if spared else None,
+            held=True if verdict.hold else None,
             reason=verdict.failure,
             score=result.score,
             symbols={hit.name: hit.points for hit in result.hits},  # Details would quote it.
@@ -162,7 +169,8 @@ class Gateway:
             log.write("learn", **about, outcome=outcome, reason=reason)
         return learned
 
-    async def _judge(self, delivery: Delivery) -> Scanned:
+    async def judge(self, delivery: Delivery) -> Scanned:
+        """Scan a message, and count it nowhere."""
         raw, session = self._message(delivery), delivery.session
         left_out: tuple[Skipped, ...] = ()
         if len(raw) < delivery.intake.size or delivery.intake.cut:
@@ -183,6 +191,21 @@ class Gateway:
         if watched is None:
             return result
         return await self.observer.observe(result, watched, delivery.queue_id, monotonic() - start)
+
+    async def _control(
+        self, delivery: Delivery, watched: Watched | None, start: float
+    ) -> str | None:
+        """Return why an account's message is to be held, or raise TryLaterError."""
+        session, can_hold = delivery.session, delivery.front == "milter"
+        if (account := self.warden.account_of(session)) is None:
+            return None
+        seen = watched.sighting if watched else None
+        to = seen.recipients if seen else session.rcpt
+        answer = await self.warden.send(account, to, len(to), delivery.queue_id, seen, can_hold)
+        if answer and not answer.hold:
+            _record(delivery, start, "deferred", reason=answer.text)
+            raise TryLaterError(answer.text)
+        return answer.text if answer else None
 
     def _message(self, delivery: Delivery) -> bytes:
         if delivery.intake.crowded_out:
@@ -209,6 +232,7 @@ class Gateway:
 def _record(delivery: Delivery, start: float, outcome: str, **values: object) -> None:
     seconds = monotonic() - start
     metrics.MESSAGES.labels(delivery.front, outcome).inc()
+    timeline.count(outcome)
     metrics.SCAN_SECONDS.observe(seconds)
     log.write(
         "message",

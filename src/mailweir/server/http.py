@@ -12,7 +12,7 @@ from aiohttp import web
 from mailweir.abuse.store import StoreError
 from mailweir.marking import RESULT_NAMES
 from mailweir.protocols import ProtocolError, rspamd
-from mailweir.server import log
+from mailweir.server import abuse_api, log, timeline
 from mailweir.server.access import Level
 from mailweir.server.clients import Client, client_of
 from mailweir.server.gateway import Delivery, Gateway
@@ -26,6 +26,14 @@ Handler = Callable[[Gateway, web.Request], Awaitable[web.Response]]
 
 _MAX_HEADERS = 2_000  # There is one for each recipient.
 _CLIENT = web.RequestKey("client", Client)
+_PAGE_HEADERS = {
+    # With Trusted Types the browser refuses to parse any string as markup.
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
+    "connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; "
+    "frame-ancestors 'none'; require-trusted-types-for 'script'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
 
 
 def answer(value: object, status: int = 200) -> web.Response:
@@ -90,10 +98,31 @@ async def _metrics(gateway: Gateway, request: web.Request) -> web.Response:
 
 
 async def _abuse_top(gateway: Gateway, request: web.Request) -> web.Response:
-    try:
-        return answer(await gateway.observer.report())
-    except StoreError as error:
-        return answer({"error": str(error)}, 503)
+    return answer(await gateway.observer.report())
+
+
+async def _verdicts(gateway: Gateway, request: web.Request) -> web.Response:
+    return answer(timeline.report())
+
+
+async def _explain(gateway: Gateway, request: web.Request) -> web.Response:
+    async with _delivery(gateway, request, "http") as delivery:
+        return answer({"source": "-", **(await gateway.judge(delivery)).result.to_dict()})
+
+
+async def _dashboard(gateway: Gateway, request: web.Request) -> web.Response:
+    """The page holds no data. It asks for the token, and with that for everything else."""
+    suffix = request.match_info.get("suffix", "html")
+    body = resources.files(__package__).joinpath("dashboard", f"dashboard.{suffix}").read_bytes()
+    kind = "text/javascript" if suffix == "js" else f"text/{suffix}"
+    return web.Response(body=body, content_type=kind, charset="utf-8", headers=_PAGE_HEADERS)
+
+
+def _as_json(call: abuse_api.Call) -> Handler:
+    async def handle(gateway: Gateway, request: web.Request) -> web.Response:
+        return answer(await call(gateway, request))
+
+    return handle
 
 
 async def _description(gateway: Gateway, request: web.Request) -> web.Response:
@@ -105,6 +134,16 @@ ROUTES: list[tuple[str, str, Level, Handler]] = [
     ("POST", "/v1/scan", Level.SCAN, _scan),
     ("POST", "/v1/learn/{label:spam|ham|forget}", Level.ADMIN, _learn),
     ("GET", "/v1/admin/abuse/top", Level.ADMIN, _abuse_top),
+    ("GET", "/v1/admin/abuse", Level.ADMIN, _as_json(abuse_api.overview)),
+    ("GET", "/v1/admin/abuse/show", Level.ADMIN, _as_json(abuse_api.show)),
+    ("POST", "/v1/admin/abuse/pause", Level.ADMIN, _as_json(abuse_api.pause)),
+    ("POST", "/v1/admin/abuse/resume", Level.ADMIN, _as_json(abuse_api.resume)),
+    ("POST", "/v1/admin/abuse/event", Level.ADMIN, _as_json(abuse_api.event)),
+    ("POST", "/v1/abuse/send", Level.SCAN, _as_json(abuse_api.send)),
+    ("GET", "/v1/admin/verdicts", Level.ADMIN, _verdicts),
+    ("POST", "/v1/admin/explain", Level.ADMIN, _explain),
+    ("GET", "/dashboard", Level.PUBLIC, _dashboard),
+    ("GET", "/dashboard.{suffix:css|js}", Level.PUBLIC, _dashboard),
     ("POST", "/checkv2", Level.SCAN, _rspamd_check),
     ("POST", "/learn{label:spam|ham}", Level.ADMIN, _rspamd_learn),
     ("GET", "/ping", Level.PUBLIC, _ping),
@@ -152,6 +191,8 @@ def _guarded(
             response = answer({"error": f"{error}. Try again later"}, 503)
             response.headers["Retry-After"] = "5"
             return response
+        except StoreError as error:
+            return answer({"error": str(error)}, 503)
         except JobError as error:
             return answer({"error": str(error)}, 500)
         finally:

@@ -28,6 +28,7 @@ class _Transaction:
     intake: Intake
     begun: bool = False
     mail_from: str | None = None
+    opening: Session = field(default_factory=Session)  # As it was at MAIL.
     recipients: list[str] = field(default_factory=list)
     macros: dict[int, bytes] = field(default_factory=dict)  # Unread, by event.
     in_body: bool = False
@@ -53,7 +54,7 @@ async def converse(
                     reply = await conversation.end(payload)
                     client.expect()
                 else:
-                    reply = conversation.step(command, payload)
+                    reply = await conversation.step(command, payload)
                 if reply:
                     writer.write(reply)
                     await writer.drain()
@@ -61,6 +62,10 @@ async def converse(
                 client.expect(_SMTP_PATIENCE, idle=not conversation.mail.begun)
     finally:
         conversation.mail.intake.close()
+
+
+def _deferral(reason: str) -> bytes:
+    return milter.refusal(f"451 4.7.1 {reason}. Try again later")
 
 
 class _Conversation:
@@ -77,7 +82,7 @@ class _Conversation:
             raise ProtocolError("a milter connection must begin with the negotiation")
         return self.agreed
 
-    def step(self, command: int, data: bytes) -> bytes:
+    async def step(self, command: int, data: bytes) -> bytes:
         """Take in a packet before the end of the message, and return the reply if one is due."""
         if command == milter.NEGOTIATE:
             self.agreed = milter.negotiate(data)
@@ -97,9 +102,14 @@ class _Conversation:
                 self.helo = milter.strings(data)[0]
             case milter.MAIL:
                 mail.begun, mail.mail_from = True, mailbox(milter.strings(data)[0])
+                mail.opening = self.envelope()[0]
+                # Not at RCPT, where only the addresses that exist would get our answer.
+                answer = await self.gateway.warden.admit(mail.opening)
+                if answer and not answer.hold:
+                    self._next_message()
+                    return _deferral(answer.text)
             case milter.RCPT:
-                if len(mail.recipients) < _MAX_RECIPIENTS:
-                    mail.recipients.append(mailbox(milter.strings(data)[0]))
+                await self._recipient(mailbox(milter.strings(data)[0]))
             case milter.ABORT:  # It also follows a finished message, so the client stays.
                 self._next_message()
             case milter.QUIT_AND_REUSE:
@@ -135,11 +145,24 @@ class _Conversation:
             )
             if verdict.rejection:
                 return milter.refusal(f"550 5.7.1 {verdict.rejection}")
-            return self._edits(terms, verdict) + milter.CONTINUE
+            if verdict.hold and not terms.may_hold:
+                return _deferral(verdict.hold)
+            held = milter.quarantine(verdict.hold) if verdict.hold else b""
+            return self._edits(terms, verdict) + held + milter.CONTINUE
         except TryLaterError as error:
-            return milter.refusal(f"451 4.7.1 {error}. Try again later")
+            return _deferral(str(error))
         finally:
             self._next_message()
+
+    async def _recipient(self, address: str) -> None:
+        mail, warden = self.mail, self.gateway.warden
+        status = milter.refused_with(mail.macros.get(milter.RCPT, b""))
+        if status is None:
+            if len(mail.recipients) < _MAX_RECIPIENTS:
+                mail.recipients.append(address)
+            await warden.tried("milter", mail.opening, [address], ())
+        elif status in ("5.1.1", "4.1.1"):  # RFC 3463 section 3.2: there is no such mailbox.
+            await warden.tried("milter", mail.opening, (), [address])
 
     def _header(self, name: bytes, value: bytes) -> None:
         mail = self.mail

@@ -11,7 +11,7 @@ from mailweir.clients.clamd import Address
 from mailweir.config import Config
 from mailweir.errors import describe
 from mailweir.protocols import ProtocolError
-from mailweir.server import admin_socket, http, listeners, log, metrics, milter, spamd
+from mailweir.server import admin_socket, http, listeners, log, metrics, milter, policy, spamd
 from mailweir.server.clients import Client, Clients, client_of
 from mailweir.server.gateway import Gateway, Generation
 from mailweir.server.listeners import Listener
@@ -20,7 +20,11 @@ from mailweir.server_settings import FRONTS
 
 Conversation = Callable[[Gateway, asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
 
-_CONVERSATIONS: dict[str, Conversation] = {"milter": milter.converse, "spamd": spamd.converse}
+_CONVERSATIONS: dict[str, Conversation] = {
+    "milter": milter.converse,
+    "spamd": spamd.converse,
+    "policy": policy.converse,
+}
 # Rspamd's ports; rspamc learns on the last. spamd's 783 would need root.
 _USUAL: list[tuple[str, Address]] = [
     ("milter", ("127.0.0.1", 11332)),
@@ -49,7 +53,7 @@ async def serve(load: Callable[[], Config]) -> None:
         await service.start()
         notify_ready()
         chores = [service.clients.keep_time(), service.reload_on(reload)]
-        chores.append(service.gateway.observer.keep_fresh())
+        chores += [service.gateway.observer.keep_fresh(), service.gateway.warden.keep_fresh()]
         tasks = [asyncio.create_task(chore) for chore in chores]
         await stop.wait()
         log.write("stopping")
@@ -79,6 +83,8 @@ class _Service:
         await self.gateway.current.start()
         self._cleanup.push_async_callback(self.gateway.observer.close)
         await self.gateway.observer.follow(self.gateway.current.config.abuse)
+        self._cleanup.push_async_callback(self.gateway.warden.close)
+        await self.gateway.warden.fetch_blocks()
         await self._http.setup()
         self._cleanup.push_async_callback(self._http.cleanup)
         for listener in self._listeners:
@@ -111,6 +117,7 @@ class _Service:
                 self.gateway.current = fresh
                 self.clients.timeout = fresh.settings.client_timeout
                 await self.gateway.observer.follow(fresh.config.abuse)
+                await self.gateway.warden.follow(fresh.config, fresh.webhook_secret)
                 moved = addresses(fresh.config) != self._addresses
                 metrics.RELOADS.labels("done").inc()
                 log.write("reloaded", note="new addresses need a restart" if moved else None)

@@ -1,8 +1,9 @@
 """All that is kept of an account, and what a person or an application can do to it."""
 
-from collections.abc import Iterator
+import math
+from bisect import bisect_left
 from enum import IntEnum
-from itertools import takewhile
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -14,6 +15,7 @@ TIGHT_HOURS = 48
 VOLUME, RECIPIENTS, CAMPAIGN, SPAM, MESSAGES = COUNTS = range(5)
 
 Counts = list[int]
+number_of = attrgetter("number")
 
 
 class Standing(IntEnum):
@@ -25,20 +27,17 @@ class Standing(IntEnum):
     DISOWNED = 3  # Neither.
 
 
+HISTORY = frozenset((Standing.ORDINARY, Standing.EXCUSED))
+COUNTED = frozenset((Standing.ORDINARY, Standing.SUSPECT))
+
+
 class Hour(Struct, array_like=True):
     """An hour in which the account sent mail. After a resume the same hour begins anew."""
 
-    began: float
+    number: int  # Since 1970.
+    began: float  # With its first message.
     counts: Counts
     standing: Standing = Standing.ORDINARY
-
-    @property
-    def number(self) -> int:
-        return int(self.began // HOUR)
-
-    @property
-    def is_history(self) -> bool:
-        return self.standing <= Standing.EXCUSED
 
 
 class Window(Struct, array_like=True):
@@ -75,9 +74,8 @@ class Account(Struct):
     spam_share: float = 0.0
     typical_as_of: int = 0
 
-    def since(self, hour: int) -> Iterator[Hour]:
-        """Return the hours from that number on, the latest first."""
-        return takewhile(lambda each: each.began >= hour * HOUR, reversed(self.hours))
+    def since(self, hour: int) -> list[Hour]:
+        return self.hours[bisect_left(self.hours, hour, key=number_of) :]
 
     def is_tight(self, now: float) -> bool:
         return now < self.event_time + TIGHT_HOURS * HOUR
@@ -112,3 +110,10 @@ class Account(Struct):
         if legitimate:
             self.trusted_until, self.event_time = now + DAY, 0.0
         self.pause, self.last_excess, self.windows = None, 0.0, []
+
+    def precede_with(self, past: "Account") -> None:
+        """Take in the hours of a replay that are older than any here."""
+        first = self.hours[0].number if self.hours else math.inf
+        if older := [hour for hour in past.hours if hour.number < first]:
+            self.hours[:0] = older
+            self.first_seen, self.typical_as_of, self.windows = past.first_seen, 0, []

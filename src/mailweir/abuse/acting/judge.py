@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from operator import add, attrgetter, gt
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -30,6 +31,7 @@ _NOUNS = ("copies", "new recipients", "copies of one letter", "messages judged s
 _EPISODE_SECONDS = DAY  # Without excess, after which the next one is warned of anew.
 _DOUBT_SECONDS = 12 * HOUR
 _RESTAMP_SECONDS = 30 * DAY
+_BEGAN = attrgetter("began")
 _LETTERS, _DELIVERIES = 256, 128
 
 
@@ -113,15 +115,15 @@ def judge(
 
 def _current_hour(account: Account, now: float) -> Hour:
     last = account.hours[-1] if account.hours else None
-    if last and account.windows and now // HOUR == last.began // HOUR:
+    if last and account.windows and now // HOUR == last.number:
         return last
     account.first_seen = account.first_seen or now
     excused = now < max(account.doubted_until, account.trusted_until)
     standing = Standing.EXCUSED if excused else Standing.ORDINARY
-    account.hours.append(Hour(now, [0] * len(COUNTS), standing))
+    account.letters, account.windows = {}, limits.open_windows(account, now)
+    account.hours.append(Hour(int(now // HOUR), now, [0] * len(COUNTS), standing))
     while account.hours[0].began < now - HISTORY_DAYS * DAY:
         del account.hours[0]
-    account.letters, account.windows = {}, limits.open_windows(account, now)
     return account.hours[-1]
 
 
@@ -142,7 +144,7 @@ def _count_envelope(
 
 def _was_abuse(account: Account, stamp: float, now: float) -> bool:
     """A hijacker's victims do not become people whom the account knows."""
-    if not (place := bisect_right(account.hours, stamp, key=lambda hour: hour.began)):
+    if not (place := bisect_right(account.hours, stamp, key=_BEGAN)):
         return False
     standing = account.hours[place - 1].standing
     return standing == Standing.DISOWNED or (standing == Standing.SUSPECT and stamp < now - DAY)
@@ -213,25 +215,26 @@ def _apply_limits(
 def _may_be_first_mailing(
     account: Account, excesses: list[_Excess], site: learning.Site, now: float
 ) -> bool:
-    _, window, sent, _ = excesses[0]
+    sent = excesses[0].sent
     if any(each.measure == SPAM for each in excesses) or sent[SPAM] > 1 + 0.2 * sent[MESSAGES]:
         return False
     in_episode = now < account.last_excess + _EPISODE_SECONDS
-    return not in_episode and learning.deserves_doubt(account, window, site, now)
+    return not in_episode and learning.deserves_doubt(account, site, now)
 
 
 def _excesses(account: Account, rules: Rules, now: float) -> list[_Excess]:
     hour, found = account.hours[-1], []
     measures = (SPAM,) if hour.standing == Standing.EXCUSED else range(len(MEASURES))
     for window in account.windows:
+        sent = list(map(add, window.earlier, hour.counts))
+        if not any(map(gt, sent, window.limits)):
+            continue
         for measure in measures:
-            count = window.earlier[measure] + hour.counts[measure]
-            if count <= window.limits[measure] or rules.stages[MEASURES[measure]] == "off":
+            if rules.stages[MEASURES[measure]] == "off":
                 continue
-            if window.usual is None:
+            if sent[measure] > _limit(account, window, measure, sent) and window.usual is None:
                 limits.raise_by_history(account, window, now)
-            sent = list(map(sum, zip(window.earlier, hour.counts, strict=True)))
-            if count > (limit := _limit(account, window, measure, sent)):
+            if sent[measure] > (limit := _limit(account, window, measure, sent)):
                 found.append(_Excess(measure, window, sent, limit))
     return found
 
@@ -242,10 +245,6 @@ def _limit(account: Account, window: Window, measure: int, sent: Counts) -> int:
     if measure == RECIPIENTS and known >= limits.FLOORS[2][RECIPIENTS]:
         return limit + int(limits.LIST_GROWTH * known)
     if measure == SPAM:
-        # The scan can be wrong about every copy of a usual mailing to the account's own readers.
-        is_usual = window.usual and window.usual[VOLUME] >= limits.FLOORS[2][RECIPIENTS]
-        if is_usual and known > 2 * sent[RECIPIENTS]:
-            return sent[MESSAGES]
         return limit + int((0.1 + 3 * account.spam_share) * sent[MESSAGES])
     return limit
 
@@ -258,6 +257,9 @@ def _act(
     first = (enforced or excesses)[0]
     reason, signal = _describe(account, first), MEASURES[first.measure]
     account.mark(first.window.hours, now, Standing.SUSPECT, Standing.ORDINARY)
+    if now < account.doubted_until:  # It was no newsletter after all.
+        account.mark(_DOUBT_SECONDS // HOUR + 2, now, Standing.SUSPECT, Standing.EXCUSED)
+        account.doubted_until = 0.0
     account.hours[-1].standing = Standing.SUSPECT
     if enforced:
         account.stop(reason, now)

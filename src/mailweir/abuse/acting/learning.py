@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from mailweir.abuse.acting.account import HISTORY_DAYS, RECIPIENTS, VOLUME, Account, Window
-from mailweir.abuse.acting.limits import by_day
+from mailweir.abuse.acting.account import CAMPAIGN, HISTORY_DAYS, RECIPIENTS, VOLUME, Account
+from mailweir.abuse.acting.limits import by_day, share_of_hours
 from mailweir.abuse.acting.rules import DAY
 from mailweir.abuse.store import HOUR
 
@@ -13,7 +13,7 @@ _MAILING = 100  # Copies.
 
 
 class Site(Struct):
-    since: float  # When its first outbound mail was seen.
+    since: float = 0.0  # When its first outbound mail was seen.
     secret: bytes = b""  # The key for hashing recipients.
     mailers: dict[str, list[str]] = {}  # By `look`: some accounts that have sent a mailing.
 
@@ -24,6 +24,9 @@ class Site(Struct):
     def note(self, look: str, account: str) -> None:
         if self.lacks(look, account):
             self.mailers.setdefault(look, []).append(account)
+
+    def precede_with(self, past: "Site") -> None:
+        self.since, self.mailers = min(self.since, past.since), past.mailers | self.mailers
 
 
 def look_of(account: Account, now: float) -> str:
@@ -38,28 +41,25 @@ def look_of(account: Account, now: float) -> str:
     return "silent" if copies < 5 else "personal" if new < 0.7 * copies else "business"
 
 
-def deserves_doubt(account: Account, exceeded: Window, site: Site, now: float) -> bool:
+def deserves_doubt(account: Account, site: Site, now: float) -> bool:
     if account.is_tight(now):
         return False
     age, look = now - (account.first_seen or now), look_of(account, now)
-    if age > 3 * DAY and not _is_awake(account, now):
+    if age > 3 * DAY and len(account.hours) >= 25 and share_of_hours(account, now, 4) < 0.02:
         return False
     if look == "steady" or age < 7 * DAY > now - site.since:
         return True
     has_list = any(row.counts[VOLUME] - row.counts[RECIPIENTS] >= _MAILING for row in account.hours)
-    if has_list or not _is_brisk(account, exceeded, now):
+    if has_list or not _is_like_a_newsletter(account, now):
         return False
     # Where no account of this look has sent a mailing, a hijack is the likelier cause.
     return now - site.since < _ANYONE_DAYS * DAY or not site.lacks(look, "")
 
 
-def _is_brisk(account: Account, exceeded: Window, now: float) -> bool:
-    lately = sum(row.counts[VOLUME] for row in account.since(int(now // HOUR) - 1))
-    return exceeded.hours == 2 or lately >= _MAILING
-
-
-def _is_awake(account: Account, now: float) -> bool:
-    """Tell whether it sends mail at about this time of day, or has sent too little to say."""
-    earlier = [row for row in account.hours if row.is_history and row.began < now - DAY / 2]
-    near = sum((row.number - int(now // HOUR) + 4) % 24 <= 8 for row in earlier)
-    return len(earlier) < 25 or near >= 0.02 * len(earlier)
+def _is_like_a_newsletter(account: Account, now: float) -> bool:
+    """It goes out briskly, and is one letter if a scan has seen it."""
+    lately = [row.counts for row in account.since(int(now // HOUR) - 1)]
+    copies, of_one = (sum(counts[place] for counts in lately) for place in (VOLUME, CAMPAIGN))
+    pace = lately[-1][VOLUME] * HOUR / max(now % HOUR, 300)
+    is_brisk = pace > 1.5 * _MAILING or any(counts[VOLUME] >= _MAILING for counts in lately)
+    return is_brisk and not 0 < of_one < 0.4 * copies

@@ -8,7 +8,9 @@ from itertools import accumulate
 
 from mailweir.abuse.acting.account import (
     CAMPAIGN,
+    COUNTED,
     COUNTS,
+    HISTORY,
     HISTORY_DAYS,
     MESSAGES,
     RECIPIENTS,
@@ -16,8 +18,8 @@ from mailweir.abuse.acting.account import (
     VOLUME,
     Account,
     Counts,
-    Standing,
     Window,
+    number_of,
 )
 from mailweir.abuse.acting.rules import DAY
 from mailweir.abuse.store import HOUR
@@ -32,28 +34,24 @@ _AFTER_EVENT = 0.6
 _SLACK_HOURS = 5
 _GROWTH, _YOUNG_GROWTH = 1.6, 2.5
 _WEEKS = 8
+_OFTEN = 0.05
 _MONTH_DUE_DAYS = 22
 _TYPICAL_DAYS = 14
 
 
 def open_windows(account: Account, now: float) -> list[Window]:
-    """Return this hour's windows, with only the limits that are quick to find."""
+    """Return the windows as they stand now, with only the limits that are quick to find."""
     hour = int(now // HOUR)
     if account.typical_as_of != hour // 24:
         _find_typical_day(account, hour)
     spans = [(hours, False) for hours in FLOORS]
     if account.is_tight(now):
         spans.append((max(1, hour - int(account.event_time // HOUR) + 1), True))
-    windows = [Window(hours, [0] * len(COUNTS), [], after_event) for hours, after_event in spans]
-    for row in account.since(hour - max(FLOORS) + 1):
-        if row is account.hours[-1] or row.standing in (Standing.EXCUSED, Standing.DISOWNED):
-            continue
-        age = hour - row.number
-        for window in windows:
-            if age < window.hours:
-                for place in COUNTS:
-                    window.earlier[place] += row.counts[place]
-    for window in windows:
+    rows = [row for row in account.since(hour - max(FLOORS) + 1) if row.standing in COUNTED]
+    counts, windows = [row.counts for row in rows], []
+    for hours, after_event in spans:
+        earlier = _total(counts[bisect_right(rows, hour - hours, key=number_of) :])
+        windows.append(window := Window(hours, earlier, [], after_event))
         window.limits = _limits(account, window, now, [0.0] * len(COUNTS))
     return windows
 
@@ -67,30 +65,50 @@ def raise_by_history(account: Account, window: Window, now: float) -> None:
     allowed = [growth * count for count in usual]
     allowed[RECIPIENTS] = max(allowed[RECIPIENTS], LIST_GROWTH * usual[VOLUME])
     if not window.after_event:
-        # Its own readers may get an extra mailing on any day, at about the usual time of day.
-        peak = [max(column) for column in zip(*slots.values(), strict=True)]
+        # Its own readers may get an extra mailing on any day, in the account's working hours.
+        peaks = list(slots.values())
+        if _is_at_work(account, now):
+            peaks += by_day(account, int(now // HOUR) - 24, HISTORY_DAYS)
+        peak = [max(column) for column in zip(*peaks, strict=True)]
         for place in (VOLUME, CAMPAIGN):
             allowed[place] = max(allowed[place], (growth + window.hours / 40) * peak[place])
         # Strangers may not, unless it writes to many every day, and has had bursts of them.
         burst = min(2.5 * peak[RECIPIENTS], 12 * account.typical_day[RECIPIENTS])
         allowed[RECIPIENTS] = max(allowed[RECIPIENTS], burst, 0.05 * peak[VOLUME])
+        # A weekly mailing that is a day late brings its new subscribers with it.
+        late = max((slot[VOLUME] for days, slot in slots.items() if days % 7 == 1), default=0)
+        allowed[RECIPIENTS] = max(allowed[RECIPIENTS], 0.25 * late)
     window.usual, window.limits = usual, _limits(account, window, now, allowed)
 
 
 def by_day(account: Account, before: int, days: int) -> list[Counts]:
     """Return the history of each 24 hours before that hour, the latest first."""
     lived = before - int((account.first_seen or 0) // HOUR)
-    sums = [[0] * len(COUNTS) for _ in range(min(days, -(-lived // 24)))]
-    for row in account.since(before - 24 * len(sums)):
-        if row.is_history and row.number < before:
-            day = sums[(before - 1 - row.number) // 24]
-            for place in COUNTS:
-                day[place] += row.counts[place]
-    return sums
+    found: list[list[Counts]] = [[] for _ in range(min(days, -(-lived // 24)))]
+    for row in account.since(before - 24 * len(found)):
+        if row.standing in HISTORY and (age := before - 1 - row.number) >= 0:
+            found[age // 24].append(row.counts)
+    return list(map(_total, found))
+
+
+def share_of_hours(account: Account, now: float, within: int) -> float:
+    """Return the share of its working hours that lie so near to this time of day."""
+    earlier = [
+        row.number for row in account.hours if row.standing in HISTORY and row.began < now - DAY / 2
+    ]
+    near = sum((each - int(now // HOUR) + within) % 24 <= 2 * within for each in earlier)
+    return near / max(1, len(earlier))
+
+
+def _is_at_work(account: Account, now: float) -> bool:
+    if account.typical_day[VOLUME]:
+        return share_of_hours(account, now, 2) >= _OFTEN
+    # With only its mailings to go by, its day is taken to last ten hours from each.
+    return share_of_hours(account, now - 5 * HOUR, 5) >= _OFTEN
 
 
 def _limits(account: Account, window: Window, now: float, allowed: list[float]) -> Counts:
-    hours = min(each for each in FLOORS if each >= min(window.hours, max(FLOORS)))
+    hours = 2 if window.hours <= 2 else 24 if window.hours <= 24 else 72
     scale = _NEW_FLOORS[hours] if _age(account, now) < _NEW_DAYS * DAY else 1.0
     days = 3 + window.hours / 18  # A steady sender's burst, and its ordinary mail beside it.
     if window.after_event:
@@ -100,6 +118,10 @@ def _limits(account: Account, window: Window, now: float, allowed: list[float]) 
         for place in (VOLUME, RECIPIENTS, CAMPAIGN)
     ]
     return [*limits, int(min(scale, 1.0) * FLOORS[hours][SPAM])]
+
+
+def _total(rows: list[Counts]) -> Counts:
+    return list(map(sum, zip(*rows, strict=True))) or [0] * len(COUNTS)
 
 
 def _age(account: Account, now: float) -> float:
@@ -117,12 +139,12 @@ def _find_typical_day(account: Account, hour: int) -> None:
 
 def _slots(account: Account, hours: int, hour: int) -> dict[int, Counts]:
     """Return what was sent in the same window, a little widened, so many days ago."""
-    rows = [row for row in account.hours if row.is_history]
+    rows = [row for row in account.hours if row.standing in HISTORY]
     numbers = [row.number for row in rows]
     running = [list(accumulate((row.counts[p] for row in rows), initial=0)) for p in COUNTS]
-    slots = {}
+    slots, lived = {}, (hour - min(numbers, default=hour)) // 24
     # The nearest days are left out, or a slow hijack would raise its own limit.
-    for days in range(hours // 24 + 2, HISTORY_DAYS):
+    for days in range(hours // 24 + 2, max(7, min(HISTORY_DAYS, lived + 2))):
         start = bisect_right(numbers, hour - 24 * days - hours - _SLACK_HOURS)
         end = bisect_right(numbers, hour - 24 * days + _SLACK_HOURS)
         slots[days] = [sums[end] - sums[start] for sums in running]

@@ -12,6 +12,8 @@ from mailweir.abuse.acting.judge import Decision, Sending, judge
 from mailweir.abuse.acting.learning import Site
 from mailweir.abuse.acting.rules import DAY, Rules, Stage
 
+MAX_EVENT = 64  # Characters of an event's name.
+
 
 class Sent(NamedTuple):
     time: float
