@@ -63,6 +63,23 @@ groups:
         annotations:
           summary: Mail is not being counted for abuse control. Run `mailweir doctor`.
 
+      - alert: MailweirCannotReadAccounts
+        expr: sum without (reason) (rate(mailweir_abuse_failures_total[5m])) > 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: Pauses and limits are not enforced. Run `mailweir doctor`.
+
+      - alert: MailweirSuspectsAccount
+        # A series begins at 1, with the first decision, and increase() does not see that.
+        expr: >
+          increase(mailweir_abuse_decisions_total{action=~"warn|pause",signal!~"guessing|"}[1h]) > 0
+          or (mailweir_abuse_decisions_total{action=~"warn|pause",signal!~"guessing|"}
+            unless mailweir_abuse_decisions_total offset 1h)
+        labels: {severity: warning}
+        annotations:
+          summary: 'Abuse control decided to {{ $labels.action }}, on {{ $labels.signal }}. Look for "abuse" in the log.'
+
       - alert: MailweirReloadFailed
         expr: increase(mailweir_reloads_total{outcome="failed"}[15m]) > 0
         labels: {severity: warning}

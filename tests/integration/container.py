@@ -56,4 +56,5 @@ def booted(folders, env):
             yield shell
         finally:
             nspawn.terminate()
-    shutil.rmtree(top)
+            nspawn.wait()
+            shutil.rmtree(top)

@@ -4,7 +4,7 @@ import json
 import re
 
 from integration.clients import HAM, run
-from integration.harness import free_ports
+from integration.harness import TOKEN, free_ports
 from prometheus_client.parser import text_string_to_metric_families
 
 from support import ROOT
@@ -24,6 +24,8 @@ HEALTHY = {
     'mailweir_scan_seconds_bucket{le="+Inf"}': STEADY,
     'mailweir_workers_lost_total{reason="crashed"}': "0x55 1x4",
     'mailweir_store_failures_total{reason="down"}': "0x55 9x4",
+    'mailweir_abuse_failures_total{reason="down"}': "0x55 9x4",
+    'mailweir_abuse_decisions_total{action="pause",signal=""}': "_x50 1x9",  # A person's own.
     'mailweir_reloads_total{outcome="failed"}': "0x60",
 }
 TROUBLE = {
@@ -35,6 +37,8 @@ TROUBLE = {
     "MailweirSlow": ('mailweir_scan_seconds_bucket{le="2.5"}', "0+5x60"),
     "MailweirLosesWorkers": ('mailweir_workers_lost_total{reason="crashed"}', "0+1x60"),
     "MailweirStoreFails": ('mailweir_store_failures_total{reason="down"}', STEADY),
+    "MailweirCannotReadAccounts": ('mailweir_abuse_failures_total{reason="down"}', STEADY),
+    "MailweirSuspectsAccount": ('mailweir_abuse_decisions_total{action="warn",signal="volume"}', "_x50 1x9"),
     "MailweirReloadFailed": ('mailweir_reloads_total{outcome="failed"}', "0x55 1x4"),
 }  # fmt: skip
 
@@ -60,8 +64,12 @@ def test_each_alert_fires_on_its_own_trouble_only(tmp_path):
 
 def test_the_server_exports_what_the_rules_read(start_server):
     (closed,) = free_ports(1)
-    server = start_server(abuse={"redis": f"redis://127.0.0.1:{closed}"})
-    server.request("/v1/scan", HAM)
+    server = start_server()
+    order = json.dumps({"account": "ana@example.org"})
+    assert server.request("/v1/admin/abuse/pause", order, {"Password": TOKEN})[0] == 200
+    server.configure(abuse={"redis": f"redis://127.0.0.1:{closed}"})
+    server.reload()
+    server.request("/v1/scan", HAM, {"User": "ana@example.org"})
     server.request("/v1/scan", b"X-Fault: always crash\n" + HAM)
     families = text_string_to_metric_families(server.request("/metrics")[1])
     samples = [sample for family in families for sample in family.samples]
@@ -75,3 +83,4 @@ def test_the_server_exports_what_the_rules_read(start_server):
     assert set(re.findall(r"mailweir_\w+", RULES.read_text())) == {name for name, _ in simulated}
     outcomes = {each.labels.get("outcome") for each in samples}
     assert {"failed", "unscanned"} <= outcomes
+    assert {"action": "pause", "signal": ""} in [each.labels for each in samples]

@@ -198,6 +198,19 @@ def test_fronts(doctor, start_server, settings, mine, end):
     assert not server.log("bad request")
 
 
+def test_the_policy_front(doctor, server):
+    assert doctor(f"--policy={server.policy}")["policy"].startswith("ok")
+
+
+def test_accounts_and_the_webhook(doctor, state):
+    CliRunner().invoke(group, ["abuse", "pause", "ana@example.org"])
+    notes = doctor(abuse={"notify": {"webhook": "http://127.0.0.1:9/"}})
+    assert notes["accounts"].startswith("ok: 1 paused")
+    assert "Put the secret" in notes["webhook"]
+    (state / "abuse.sqlite").write_bytes(b"junk" * 1024)
+    assert doctor()["accounts"].startswith("fail")
+
+
 def test_with_no_front_named_the_server_on_the_same_state_is_tried(doctor, server):
     assert "admin.sock knows GTUBE" in doctor(state=str(server.folder / "state"))["http"]
 

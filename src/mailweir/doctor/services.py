@@ -1,4 +1,4 @@
-"""Redis, clamd and the language model, each through the code that mail goes through."""
+"""The stores, clamd and the language model, each through the code that mail goes through."""
 
 import asyncio
 import math
@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+from mailweir.abuse.acting.control import opened
 from mailweir.abuse.redis_store import RedisStore
 from mailweir.abuse.store import Distinct, StoreError
 from mailweir.checks import llm
@@ -18,6 +19,7 @@ from mailweir.doctor.local import letter
 from mailweir.doctor.report import Note, Probe, off
 from mailweir.message import read_message
 from mailweir.result import Result
+from mailweir.server.notices import webhook_secret
 from mailweir.session import Session
 
 # In two pieces, so that no virus scanner takes this file for the test itself.
@@ -37,6 +39,10 @@ def probes(config: Config) -> Iterator[Probe]:
         yield Probe("redis", lambda: asyncio.run(_redis(url, timeout)), _REDIS_FIXES["down"])
     else:
         yield off("redis")
+    fix = "Mend the state folder, or Redis if it is set up. Until then paused accounts can send."
+    yield Probe("accounts", lambda: asyncio.run(_accounts(config)), fix)
+    if config.abuse.notify.webhook:
+        yield Probe("webhook", partial(_webhook, config), "The server does not start without it.")
     if config.clamav.address and config.checks.get("clamav", True):
         fix = "Start clamd, or correct clamav.address. The server's user must be able to open it."
         yield Probe("clamd", partial(_clamd, config.clamav.address, config.clamav.timeout), fix)
@@ -61,6 +67,16 @@ async def _redis(url: str, timeout: float) -> Note:
     finally:
         await store.close()
     return Note("ok", "it counts")
+
+
+async def _accounts(config: Config) -> Note:
+    async with opened(config.abuse.redis, config.state_folder) as control:
+        return Note("ok", f"{len(await control.paused()):,} paused")
+
+
+def _webhook(config: Config) -> Note:
+    webhook_secret(config)
+    return Note("ok", "its secret can be read; it was not called")
 
 
 def _clamd(address: str, timeout: float) -> Note:
