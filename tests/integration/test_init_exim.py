@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from integration.clients import GTUBE, HAM, SPAM, program, swaks
-from integration.harness import free_ports, is_listening, open_folder, wait_until
+from integration.harness import TOKEN, free_ports, is_listening, open_folder, wait_until
 
 from mailweir.config import parse_config
 from mailweir.onboarding.lines import lines_for
@@ -70,3 +70,12 @@ def test_they_filter_and_let_mail_pass_while_mailweir_is_down(site):
     assert swaks(port, GTUBE).startswith("550")
     server.stop()
     assert "X-Spam" not in deliver(GTUBE)
+
+
+def test_they_defer_a_paused_account_until_it_is_resumed(site):
+    server, port, deliver = site
+    order, token = b'{"account": "a@example.org"}', {"Password": TOKEN}
+    assert server.request("/v1/admin/abuse/pause", order, token)[0] == 200
+    assert [swaks(port, raw)[:3] for raw in (HAM, GTUBE)] == ["451", "451"]
+    assert server.request("/v1/admin/abuse/resume", order, token)[0] == 200
+    assert "X-Spam-Score" in deliver(HAM)

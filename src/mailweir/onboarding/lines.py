@@ -35,6 +35,8 @@ spamd_address = {place} variant=rspamd
   warn  remove_header = X-Spam-Flag : X-Spam-Score : X-Spam-Status : X-Spam-Level : X-Spam-Action
   warn  spam       = nobody:true
         add_header = X-Spam-Score: $spam_score
+  defer condition  = ${{if eq{{$spam_action}}{{soft reject}}}}
+        message    = Sending from this account is paused or at its limit. Try again later
   deny  condition  = ${{if eq{{$spam_action}}{{reject}}}}
         message    = Refused as spam. If that is wrong, write to postmaster@$qualify_domain
   warn  condition  = ${{if eq{{$spam_action}}{{add header}}}}

@@ -8,6 +8,7 @@ from mailweir.result import Result
 from mailweir.session import Session
 
 _ACTIONS = {"accept": "no action", "tag": "add header", "reject": "reject"}
+_DEFER = "soft reject"
 
 
 def read_session(headers: Iterable[tuple[str, str]]) -> tuple[Session, str | None]:
@@ -53,18 +54,18 @@ def json_deferral(text: str, required: float) -> dict[str, Any]:
         "is_skipped": False,
         "score": 0.0,
         "required_score": required,
-        "action": "soft reject",
+        "action": _DEFER,
         "symbols": {},
         "messages": {"smtp_message": text},
     }
 
 
-def exim_reply(result: Result, required: float) -> bytes:
+def exim_reply(result: Result, required: float, defer: bool = False) -> bytes:
     """Answer `CHECK RSPAMC/1.3`. Exim's condition holds when the score reaches `required`."""
     lines = [
         "RSPAMD/1.3 0 EX_OK",
         f"Metric: default; {result.spam}; {result.score:.2f} / {required:.2f} / 0.0",
-        f"Action: {_ACTIONS[result.action]}",
+        f"Action: {_DEFER if defer else _ACTIONS[result.action]}",
         *(f"Symbol: {hit.name}({hit.points:.2f})" for hit in result.hits),
         *(f"Message: skipped {each.check}: {each.reason[:100]}" for each in result.skipped[:20]),
     ]

@@ -58,6 +58,14 @@ class Verdict:
         return [(name, f"{status}: {self.failure.encode('ascii', 'replace').decode()}"), *rest]
 
 
+class StoppedError(TryLaterError):
+    """The message was judged, but its account is paused or at its cap."""
+
+    def __init__(self, text: str, verdict: Verdict) -> None:
+        super().__init__(text)
+        self.verdict = verdict
+
+
 class Generation:
     """One version of the settings, and the workers that run under it."""
 
@@ -133,7 +141,7 @@ class Gateway:
         if verdict.failure and self.current.config.abuse.observe:
             watched = unread(delivery.intake.message(), delivery.session, self.current.config)
             await self._observe(result, watched, delivery, start)
-        verdict = replace(verdict, hold=await self._control(delivery, watched, start))
+        verdict = replace(verdict, hold=await self._control(delivery, verdict, watched, start))
         spared = result.action == "reject" and self.current.settings.watch_only
         if spared:
             verdict = replace(verdict, result=replace(result, action="tag"), rejection=None)
@@ -193,9 +201,9 @@ class Gateway:
         return await self.observer.observe(result, watched, delivery.queue_id, monotonic() - start)
 
     async def _control(
-        self, delivery: Delivery, watched: Watched | None, start: float
+        self, delivery: Delivery, verdict: Verdict, watched: Watched | None, start: float
     ) -> str | None:
-        """Return why an account's message is to be held, or raise TryLaterError."""
+        """Return why an account's message is to be held, or raise StoppedError."""
         session, can_hold = delivery.session, delivery.front == "milter"
         if (account := self.warden.account_of(session)) is None:
             return None
@@ -204,7 +212,7 @@ class Gateway:
         answer = await self.warden.send(account, to, len(to), delivery.queue_id, seen, can_hold)
         if answer and not answer.hold:
             _record(delivery, start, "deferred", reason=answer.text)
-            raise TryLaterError(answer.text)
+            raise StoppedError(answer.text, verdict)
         return answer.text if answer else None
 
     def _message(self, delivery: Delivery) -> bytes:

@@ -8,7 +8,7 @@ from mailweir.marking import with_fields
 from mailweir.protocols import ProtocolError, rspamd, spamd
 from mailweir.server import log
 from mailweir.server.clients import client_of
-from mailweir.server.gateway import MIB, Delivery, Gateway, Verdict
+from mailweir.server.gateway import MIB, Delivery, Gateway, StoppedError, Verdict
 from mailweir.server.intake import Intake
 from mailweir.server.pool import JobError, TryLaterError
 from mailweir.session import Session
@@ -76,9 +76,12 @@ async def _receive(
 
 async def _scan(gateway: Gateway, request: spamd.Request, intake: Intake) -> bytes:
     if request.dialect == "RSPAMC":
-        verdict = await gateway.scan(
-            Delivery("rspamc", intake, *rspamd.read_session(request.headers))
-        )
+        delivery = Delivery("rspamc", intake, *rspamd.read_session(request.headers))
+        try:
+            verdict = await gateway.scan(delivery)
+        except StoppedError as error:
+            # Exim takes an error for an outage, in which its rules may let mail pass.
+            return rspamd.exim_reply(error.verdict.result, error.verdict.required, defer=True)
         return rspamd.exim_reply(verdict.result, verdict.required)
     if request.verb == "PROCESS" and intake.cut:
         text = f"EX_DATAERR PROCESS returns at most {intake.limit} bytes; use HEADERS"
