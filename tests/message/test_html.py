@@ -133,10 +133,10 @@ def test_styles_too_costly_to_evaluate_hide_nothing_and_say_so():
 
 def test_markup_is_counted():
     markup = page(
-        "<form><input type=PASSWORD></form><script></script><img src=a.png>"
+        "<form></form><img src=a.png>"
         "<img src='https://t.example/p' width=1 height=1>pass<i hidden>x</i>word"
     ).markup
-    assert (markup.forms, markup.password_fields, markup.scripts) == (1, 1, 1)
+    assert markup.forms == 1
     assert (markup.images, markup.tracking_pixels, markup.split_words) == (1, 1, 1)
 
 

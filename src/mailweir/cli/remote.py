@@ -1,15 +1,14 @@
 """Reach a running server from a command."""
 
-import os
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import click
 
 from mailweir.clients.clamd import Address
 from mailweir.config import Config
-from mailweir.errors import MailweirError
+from mailweir.errors import ConfigError, MailweirError
+from mailweir.server.tokens import read_token
 from mailweir.server_settings import listening_address
 
 
@@ -31,18 +30,12 @@ server_option = click.option(
 def ask(settings: Config, server: Address | None, path: str, order: object = None) -> Any:
     from mailweir.clients.admin import NoServerError, call
 
+    token = ""
+    with suppress(ConfigError):  # The server says so if it needs one.
+        token = read_token(settings) if server else ""
     try:
-        token = _token(settings) if server else ""
         return call(server or str(settings.admin_socket), token, path, order)
     except NoServerError as error:
         raise MailweirError(
             f"{error}. Start `mailweir serve`, use its settings and user, or name it with --server."
         ) from None
-
-
-def _token(settings: Config) -> str:
-    token = os.environ.get("MAILWEIR_TOKEN", "").strip()
-    file = settings.state_folder / Path(settings.server.token_file).expanduser()
-    with suppress(OSError, UnicodeError):  # The server says so if it needs one.
-        token = token or file.read_text(encoding="utf-8-sig").strip()
-    return token

@@ -37,8 +37,6 @@ class Markup:
     """How the HTML body was built."""
 
     forms: int = 0
-    password_fields: int = 0
-    scripts: int = 0
     images: int = 0  # Those that can be seen.
     tracking_pixels: int = 0
     split_words: int = 0  # Words with hidden text inside them.

@@ -162,7 +162,6 @@ class _Walk:
                 self.shown.append("")  # Tells its anchor that it shows something.
         elif tag == "input":
             kind = (attr("type") or "").lower()
-            markup.password_fields += kind == "password"
             if kind in ("submit", "button") and not state.hidden:
                 self.shown.append(f" {attr('value') or ''} ")
         elif tag == "meta" and (attr("http-equiv") or "").lower() == "refresh":
@@ -174,7 +173,6 @@ class _Walk:
             markup.unused_text += len(element.text)
         markup.image_maps += tag == "area"
         markup.forms += tag == "form"
-        markup.scripts += tag == "script" and "json" not in (attr("type") or "")
         if target:
             page.targets.append(Target(target, "", state.removed))
         return None
