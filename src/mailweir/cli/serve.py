@@ -29,7 +29,7 @@ def _front(name: str, clients: str) -> options.Command:
 @_front("http", "the API, rspamc, Haraka and maddy")
 @_front("policy", "Postfix's check_policy_service")
 @click.option("--workers", type=click.IntRange(1, 256), metavar="N", help="Keep N processes.")
-@click.option("--watch-only", is_flag=True, help="Add headers, but never reject or defer.")
+@click.option("--watch-only", is_flag=True, help="Add headers, and stop only paused accounts.")
 @options.config
 def command(
     config: str | None, workers: int | None, watch_only: bool, **fronts: tuple[str, ...]

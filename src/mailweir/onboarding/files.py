@@ -21,7 +21,7 @@ _SETTINGS = """\
 {milter}milter = "127.0.0.1:11332"  # Postfix and Sendmail
 {spamd}spamd = "127.0.0.1:1783"  # Exim and spamc
 http = "127.0.0.1:11333"  # Learning, metrics and the API
-# watch_only = true  # Add headers, but refuse nothing
+# watch_only = true  # Add headers, and stop only paused accounts
 
 [thresholds]
 # tag = 5.0  # Mark as spam from this score
