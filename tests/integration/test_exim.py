@@ -62,7 +62,9 @@ def test_ham_is_accepted(exim, server):
 
 def test_spam_has_its_score_and_report(exim):
     port, variant = exim
-    result = scan(SPAM, LOCAL if variant else None)
+    # Exim adds this field before it asks, and the classifier counts the hops.
+    received = b"Received: from [127.0.0.1] (helo=mx.example.org) by mx.example.test\n"
+    result = scan(received + SPAM, LOCAL if variant else None)
     reply = swaks(port, SPAM)
     assert reply.startswith(
         f"550-score {result.score:.1f}, {'add header' if variant else 'reject'}"
