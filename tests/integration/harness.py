@@ -16,6 +16,8 @@ from pathlib import Path
 import psutil
 import tomli_w
 
+from mailweir.server_settings import FRONTS
+
 TOKEN = "a-token-for-the-tests-only"
 
 
@@ -52,7 +54,7 @@ class Server:
 
     def __init__(self, env=(), **settings):
         self.folder = open_folder()
-        self.milter, self.spamd, self.http = free_ports(3)
+        self.milter, self.spamd, self.http, self.policy = free_ports(4)
         self.spamd_socket = self.folder / "spamd"
         self.config = self.folder / "mailweir.toml"
         self.env = os.environ | dict(env)
@@ -67,7 +69,7 @@ class Server:
         self.config.write_text(tomli_w.dumps(fixed | settings | {"server": server}))
 
     def start(self):
-        fronts = [f"--{name}={getattr(self, name)}" for name in ("milter", "spamd", "http")]
+        fronts = [f"--{name}={getattr(self, name)}" for name in FRONTS]
         command = [sys.executable, "-m", "mailweir", "serve", f"--config={self.config}", *fronts]
         with (self.folder / "log").open("wb") as log:
             command.append(f"--spamd=unix:{self.spamd_socket}")

@@ -30,14 +30,14 @@ class Sighting(Struct, frozen=True, array_like=True):
 
 
 def account_name(login: str, default_domain: str | None) -> str:
-    name = _name(login).casefold()
+    if not (name := _name(login).casefold()):
+        return "<>"  # Of bounces.
     return f"{name}@{default_domain}" if default_domain and "@" not in name else name
 
 
 def account_of(session: Session, default_domain: str | None) -> str:
     """Return the account of mail that is known to be outbound."""
-    login = session.user or (session.mail_from or "").strip("<> ")
-    return account_name(login, default_domain) if login else "<>"
+    return account_name(session.user or session.mail_from or "", default_domain)
 
 
 @lru_cache(maxsize=1_024)

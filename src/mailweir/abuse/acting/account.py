@@ -12,7 +12,9 @@ from mailweir.abuse.store import HOUR
 
 HISTORY_DAYS = 98  # A quarterly mailing is still in it when the next one goes out.
 TIGHT_HOURS = 48
-VOLUME, RECIPIENTS, CAMPAIGN, SPAM, MESSAGES = COUNTS = range(5)
+MAILING = 100  # Copies in an hour.
+# TRICKLE is the new recipients of hours without a mailing, which a mailing must not hide.
+VOLUME, RECIPIENTS, CAMPAIGN, SPAM, TRICKLE, MESSAGES = COUNTS = range(6)
 
 Counts = list[int]
 number_of = attrgetter("number")

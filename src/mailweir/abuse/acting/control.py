@@ -53,8 +53,8 @@ def open_records(redis: str | None, timeout: float, state_folder: Path) -> Recor
 
 
 class Control:
-    def __init__(self, records: Records, clock: Callable[[], float] = time.time) -> None:
-        self.records, self.clock = records, clock
+    def __init__(self, records: Records, clock: Callable[[], float] | None = None) -> None:
+        self.records, self.clock = records, clock or time.time
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._site: tuple[Site, float] | None = None
 

@@ -14,9 +14,11 @@ from mailweir.abuse.acting.account import (
     CAMPAIGN,
     COUNTS,
     HISTORY_DAYS,
+    MAILING,
     MESSAGES,
     RECIPIENTS,
     SPAM,
+    TRICKLE,
     VOLUME,
     Account,
     Counts,
@@ -27,7 +29,14 @@ from mailweir.abuse.acting.account import (
 from mailweir.abuse.acting.rules import DAY, MEASURES, Rules, Terms
 from mailweir.abuse.store import HOUR
 
-_NOUNS = ("copies", "new recipients", "copies of one letter", "messages judged spam")
+_NOUNS = (
+    "copies",
+    "new recipients",
+    "copies of one letter",
+    "messages judged spam",
+    "new recipients outside mailings",
+)
+_SIGNALS = (*MEASURES, "recipients")
 _EPISODE_SECONDS = DAY  # Without excess, after which the next one is warned of anew.
 _DOUBT_SECONDS = 12 * HOUR
 _RESTAMP_SECONDS = 30 * DAY
@@ -117,6 +126,8 @@ def _current_hour(account: Account, now: float) -> Hour:
     last = account.hours[-1] if account.hours else None
     if last and account.windows and now // HOUR == last.number:
         return last
+    if last and all(row.counts[VOLUME] < MAILING for row in account.since(last.number - 1)):
+        last.counts[TRICKLE] = last.counts[RECIPIENTS]
     account.first_seen = account.first_seen or now
     excused = now < max(account.doubted_until, account.trusted_until)
     standing = Standing.EXCUSED if excused else Standing.ORDINARY
@@ -196,7 +207,7 @@ def _apply_limits(
     if excesses and is_learning and _may_be_first_mailing(account, excesses, site, now):
         text = f"let pass, as it may be a first newsletter: {_describe(account, excesses[0])}"
         if now > account.doubted_until + _EPISODE_SECONDS:
-            signal = MEASURES[excesses[0].measure]
+            signal = _SIGNALS[excesses[0].measure]
             outcome.decisions.append(Decision(now, name, "warn", text, signal))
         longest = max(each.window.hours for each in excesses)
         account.mark(longest, now, Standing.EXCUSED, Standing.ORDINARY)
@@ -205,7 +216,7 @@ def _apply_limits(
         _act(account, excesses, sending, rules, outcome)
         return
     volume = account.hours[-1].counts[VOLUME]
-    is_mailing = volume - sending.copies <= limits.FLOORS[2][RECIPIENTS] < volume
+    is_mailing = volume - sending.copies <= MAILING < volume
     # In the first days every account is silent, so far as the site knows.
     if is_learning and is_mailing and now > site.since + 3 * DAY:
         look = learning.look_of(account, now)
@@ -224,13 +235,13 @@ def _may_be_first_mailing(
 
 def _excesses(account: Account, rules: Rules, now: float) -> list[_Excess]:
     hour, found = account.hours[-1], []
-    measures = (SPAM,) if hour.standing == Standing.EXCUSED else range(len(MEASURES))
+    measures = (SPAM,) if hour.standing == Standing.EXCUSED else range(len(_SIGNALS))
     for window in account.windows:
         sent = list(map(add, window.earlier, hour.counts))
         if not any(map(gt, sent, window.limits)):
             continue
         for measure in measures:
-            if rules.stages[MEASURES[measure]] == "off":
+            if rules.stages[_SIGNALS[measure]] == "off":
                 continue
             if sent[measure] > _limit(account, window, measure, sent) and window.usual is None:
                 limits.raise_by_history(account, window, now)
@@ -242,7 +253,7 @@ def _excesses(account: Account, rules: Rules, now: float) -> list[_Excess]:
 def _limit(account: Account, window: Window, measure: int, sent: Counts) -> int:
     """Add what depends on the rest of the window's mail."""
     limit, known = window.limits[measure], sent[VOLUME] - sent[RECIPIENTS]
-    if measure == RECIPIENTS and known >= limits.FLOORS[2][RECIPIENTS]:
+    if measure == RECIPIENTS and known >= MAILING:
         return limit + int(limits.LIST_GROWTH * known)
     if measure == SPAM:
         return limit + int((0.1 + 3 * account.spam_share) * sent[MESSAGES])
@@ -253,9 +264,9 @@ def _act(
     account: Account, excesses: list[_Excess], sending: Sending, rules: Rules, outcome: Outcome
 ) -> None:
     now = sending.time
-    enforced = [each for each in excesses if rules.stages[MEASURES[each.measure]] == "enforce"]
+    enforced = [each for each in excesses if rules.stages[_SIGNALS[each.measure]] == "enforce"]
     first = (enforced or excesses)[0]
-    reason, signal = _describe(account, first), MEASURES[first.measure]
+    reason, signal = _describe(account, first), _SIGNALS[first.measure]
     account.mark(first.window.hours, now, Standing.SUSPECT, Standing.ORDINARY)
     if now < account.doubted_until:  # It was no newsletter after all.
         account.mark(_DOUBT_SECONDS // HOUR + 2, now, Standing.SUSPECT, Standing.EXCUSED)
@@ -276,7 +287,4 @@ def _describe(account: Account, excess: _Excess) -> str:
     span = f"since the {account.event}" if window.after_event else f"in {window.hours} hours"
     of = f" of {sent[MESSAGES]:,}" if measure == SPAM else ""
     usual = window.usual[measure] if window.usual else 0
-    return (
-        f"{sent[measure]:,}{of} {_NOUNS[measure]} {span}; "
-        f"the limit is {limit:,}, and up to {usual:,} are usual around this time"
-    )
+    return f"{sent[measure]:,}{of} {_NOUNS[measure]} {span} (limit {limit:,}, usual {usual:,})"

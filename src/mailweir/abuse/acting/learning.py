@@ -2,14 +2,21 @@
 
 from msgspec import Struct
 
-from mailweir.abuse.acting.account import CAMPAIGN, HISTORY_DAYS, RECIPIENTS, VOLUME, Account
+from mailweir.abuse.acting.account import (
+    CAMPAIGN,
+    HISTORY_DAYS,
+    MAILING,
+    RECIPIENTS,
+    VOLUME,
+    Account,
+)
 from mailweir.abuse.acting.limits import by_day, share_of_hours
 from mailweir.abuse.acting.rules import DAY
 from mailweir.abuse.store import HOUR
 
+_FIRST_WEEK_DAYS = 7.2  # Until then not even the weekly habits are known.
 _ANYONE_DAYS = 13
 _ENOUGH_MAILERS = 2
-_MAILING = 100  # Copies.
 
 
 class Site(Struct):
@@ -36,7 +43,7 @@ def look_of(account: Account, now: float) -> str:
         return "silent" if len(account.hours) < 3 else "unknown"
     if account.typical_day[VOLUME] >= 30:
         return "steady"
-    quiet = [day for day in days if day[VOLUME] < _MAILING]
+    quiet = [day for day in days if day[VOLUME] < MAILING]
     copies, new = (sum(day[place] for day in quiet) for place in (VOLUME, RECIPIENTS))
     return "silent" if copies < 5 else "personal" if new < 0.7 * copies else "business"
 
@@ -44,12 +51,13 @@ def look_of(account: Account, now: float) -> str:
 def deserves_doubt(account: Account, site: Site, now: float) -> bool:
     if account.is_tight(now):
         return False
-    age, look = now - (account.first_seen or now), look_of(account, now)
-    if age > 3 * DAY and len(account.hours) >= 25 and share_of_hours(account, now, 4) < 0.02:
-        return False
-    if look == "steady" or age < 7 * DAY > now - site.since:
+    if now - site.since < _FIRST_WEEK_DAYS * DAY:
         return True
-    has_list = any(row.counts[VOLUME] - row.counts[RECIPIENTS] >= _MAILING for row in account.hours)
+    if len(account.hours) >= 25 and share_of_hours(account, now, 4) < 0.02:
+        return False  # It is asleep at this hour.
+    if (look := look_of(account, now)) == "steady":
+        return True
+    has_list = any(row.counts[VOLUME] - row.counts[RECIPIENTS] >= MAILING for row in account.hours)
     if has_list or not _is_like_a_newsletter(account, now):
         return False
     # Where no account of this look has sent a mailing, a hijack is the likelier cause.
@@ -61,5 +69,5 @@ def _is_like_a_newsletter(account: Account, now: float) -> bool:
     lately = [row.counts for row in account.since(int(now // HOUR) - 1)]
     copies, of_one = (sum(counts[place] for counts in lately) for place in (VOLUME, CAMPAIGN))
     pace = lately[-1][VOLUME] * HOUR / max(now % HOUR, 300)
-    is_brisk = pace > 1.5 * _MAILING or any(counts[VOLUME] >= _MAILING for counts in lately)
+    is_brisk = pace > 1.5 * MAILING or any(counts[VOLUME] >= MAILING for counts in lately)
     return is_brisk and not 0 < of_one < 0.4 * copies

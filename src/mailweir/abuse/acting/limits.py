@@ -15,6 +15,7 @@ from mailweir.abuse.acting.account import (
     MESSAGES,
     RECIPIENTS,
     SPAM,
+    TRICKLE,
     VOLUME,
     Account,
     Counts,
@@ -72,9 +73,12 @@ def raise_by_history(account: Account, window: Window, now: float) -> None:
         peak = [max(column) for column in zip(*peaks, strict=True)]
         for place in (VOLUME, CAMPAIGN):
             allowed[place] = max(allowed[place], (growth + window.hours / 40) * peak[place])
-        # Strangers may not, unless it writes to many every day, and has had bursts of them.
-        burst = min(2.5 * peak[RECIPIENTS], 12 * account.typical_day[RECIPIENTS])
-        allowed[RECIPIENTS] = max(allowed[RECIPIENTS], burst, 0.05 * peak[VOLUME])
+        allowed[RECIPIENTS] = max(allowed[RECIPIENTS], 0.05 * peak[VOLUME])
+        # One that sends much every day may have bursts, larger than any that it has had.
+        for place in (VOLUME, CAMPAIGN, RECIPIENTS, TRICKLE):
+            typical = account.typical_day[VOLUME if place == CAMPAIGN else place]
+            burst = min(2.5 * peak[place], 12 * typical)
+            allowed[place] = max(allowed[place], burst)
         # A weekly mailing that is a day late brings its new subscribers with it.
         late = max((slot[VOLUME] for days, slot in slots.items() if days % 7 == 1), default=0)
         allowed[RECIPIENTS] = max(allowed[RECIPIENTS], 0.25 * late)
@@ -88,7 +92,7 @@ def by_day(account: Account, before: int, days: int) -> list[Counts]:
     for row in account.since(before - 24 * len(found)):
         if row.standing in HISTORY and (age := before - 1 - row.number) >= 0:
             found[age // 24].append(row.counts)
-    return list(map(_total, found))
+    return [_as_history(_total(rows)) for rows in found]
 
 
 def share_of_hours(account: Account, now: float, within: int) -> float:
@@ -113,15 +117,23 @@ def _limits(account: Account, window: Window, now: float, allowed: list[float]) 
     days = 3 + window.hours / 18  # A steady sender's burst, and its ordinary mail beside it.
     if window.after_event:
         scale, days = _AFTER_EVENT, days - 1.5
-    limits = [
-        int(scale * FLOORS[hours][place] + max(allowed[place], days * account.typical_day[place]))
-        for place in (VOLUME, RECIPIENTS, CAMPAIGN)
-    ]
-    return [*limits, int(min(scale, 1.0) * FLOORS[hours][SPAM])]
+    floors, typical = FLOORS[hours], account.typical_day
+
+    def limit(place: int, like: int) -> int:
+        return int(scale * floors[like] + max(allowed[place], days * typical[like]))
+
+    plain = [limit(place, place) for place in (VOLUME, RECIPIENTS, CAMPAIGN)]
+    return [*plain, int(min(scale, 1.0) * floors[SPAM]), limit(TRICKLE, RECIPIENTS)]
 
 
 def _total(rows: list[Counts]) -> Counts:
     return list(map(sum, zip(*rows, strict=True))) or [0] * len(COUNTS)
+
+
+def _as_history(counts: Counts) -> Counts:
+    """Mail that no scan saw, as in a log, may all have been one letter."""
+    counts[CAMPAIGN] = counts[CAMPAIGN] or counts[VOLUME]
+    return counts
 
 
 def _age(account: Account, now: float) -> float:
@@ -129,8 +141,9 @@ def _age(account: Account, now: float) -> float:
 
 
 def _find_typical_day(account: Account, hour: int) -> None:
-    # A little above the median, for senders who rest at weekends.
-    days = by_day(account, hour - hour % 24, _TYPICAL_DAYS) or [[0] * len(COUNTS)]
+    # A little above the median, for senders who rest at weekends. The last two days are left out,
+    # or a slow hijack of a new account would raise its own limit.
+    days = by_day(account, hour - hour % 24 - 48, _TYPICAL_DAYS) or [[0] * len(COUNTS)]
     columns = list(zip(*days, strict=True))
     account.typical_day = [sorted(column)[int(0.7 * (len(column) - 0.5))] for column in columns]
     account.spam_share = sum(columns[SPAM]) / (sum(columns[MESSAGES]) + 20)
@@ -147,7 +160,7 @@ def _slots(account: Account, hours: int, hour: int) -> dict[int, Counts]:
     for days in range(hours // 24 + 2, max(7, min(HISTORY_DAYS, lived + 2))):
         start = bisect_right(numbers, hour - 24 * days - hours - _SLACK_HOURS)
         end = bisect_right(numbers, hour - 24 * days + _SLACK_HOURS)
-        slots[days] = [sums[end] - sums[start] for sums in running]
+        slots[days] = _as_history([sums[end] - sums[start] for sums in running])
     return slots
 
 

@@ -59,7 +59,7 @@ def _windows(account: Account, now: float) -> list[dict[str, Any]]:
                 "hours": window.hours,
                 "after_event": window.after_event,
                 "sent": dict(zip(MEASURES, window.earlier, strict=False)),
-                "limits": dict(zip(MEASURES, window.limits, strict=True)),
+                "limits": dict(zip(MEASURES, window.limits, strict=False)),
             }
         )
     return shown
