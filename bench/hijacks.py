@@ -2,7 +2,7 @@
 
     python -m bench.hijacks [--seeds N...] [--accounts N] [--explain]
 
-The limits were tuned on seeds 1 and 2. Exits 1 if a target is missed for the hijacks that begin
+The limits were tuned on seeds 1, 2, 101 and 102. Exits 1 if a target is missed for the hijacks that begin
 after the first month.
 """
 
@@ -116,7 +116,7 @@ def fixed_limits(population: list[Sender]) -> dict[tuple[int, int], Pauses]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[201, 202])
     parser.add_argument("--accounts", type=int, default=1_000)
     parser.add_argument("--explain", action="store_true", help="list the wrong pauses")
     options = parser.parse_args()

@@ -69,7 +69,7 @@ def test_replicas_that_write_at_once_lose_no_count(run, nodes):
         return await one.sent()
 
     assert run(story) == {"volume": 80, "recipients": 30, "campaign": 0, "spam": 0}
-    assert all(node.client.ttl(key) > 0 for node in nodes for key in node.client.keys())
+    assert all(node.client.ttl(key) > 0 for node in nodes for key in node.client.scan_iter())
 
 
 @pytest.mark.parametrize("legitimate", [False, True])

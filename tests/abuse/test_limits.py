@@ -57,6 +57,11 @@ def test_a_newsletter_passes(start, to):
     assert not pauses(weekly(), mailing(start, to))
 
 
+def test_a_slow_newsletter_may_begin_with_its_new_subscribers():
+    slow = {"batch": 500, "every": 2 * HOUR}
+    assert not pauses(weekly(**slow), mailing(LATER, people("new", 1_500) + READERS, 1_500))
+
+
 def test_a_reset_does_not_stop_the_usual_newsletter():
     assert not pauses(
         weekly(), [Event(LATER - HOUR, ANA, "password_reset")], mailing(LATER, READERS)

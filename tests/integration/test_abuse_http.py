@@ -80,7 +80,7 @@ def test_replicas_share_counts_and_pauses():
         with Site(**abuse) as one, Site(**abuse) as other:
             assert one.send(ANA, people("a", 100)) == "send"
             assert other.send(ANA, people("a", 100)) == "send"
-            assert other.send(ANA, people("b", 100)) == "defer"
+            assert other.send(ANA, people("b", 150)) == "defer"
             assert one.send(ANA) == "defer"
             assert "paused since" in one.command("show", ANA)
             server = f"--server=unix:{other.folder}/state/admin.sock"

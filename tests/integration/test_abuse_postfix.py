@@ -31,6 +31,8 @@ def start(as_root):
                 "smtpd_data_restrictions": asking,
                 "smtpd_end_of_data_restrictions": asking,
                 "virtual_mailbox_maps": "regexp:{{/^(reader|bob)/ Maildir/}}",
+                # So that the next client tells the policy service that the last has left.
+                "default_process_limit": "1" if fronts == ["policy"] else "100",
                 "smtpd_error_sleep_time": "0",
                 "smtpd_soft_error_limit": "10000",
                 "smtpd_hard_error_limit": "10000",

@@ -12,7 +12,7 @@ from mailweir.session import Session
 
 _PATIENCE = 1_200.0  # Postfix hangs up after 300 idle seconds, or 1,000 in all.
 _MAX_RECIPIENTS = 10_000
-_ABANDONED_SECONDS = 60.0  # From the last RCPT. A real sender has long since said DATA.
+_ABANDONED_SECONDS = 20.0  # From the last RCPT. A real sender has long since said DATA.
 
 
 @dataclass(slots=True)

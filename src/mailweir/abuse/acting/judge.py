@@ -202,7 +202,7 @@ def _apply_limits(
     account: Account, sending: Sending, site: learning.Site, rules: Rules, outcome: Outcome
 ) -> None:
     now, name = sending.time, sending.account
-    is_learning = now < site.since + rules.learning_days * DAY
+    is_learning = max(0, now - site.since) < rules.learning_days * DAY
     excesses = _excesses(account, rules, now)
     if excesses and is_learning and _may_be_first_mailing(account, excesses, site, now):
         text = f"let pass, as it may be a first newsletter: {_describe(account, excesses[0])}"

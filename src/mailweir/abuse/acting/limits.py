@@ -12,6 +12,7 @@ from mailweir.abuse.acting.account import (
     COUNTS,
     HISTORY,
     HISTORY_DAYS,
+    MAILING,
     MESSAGES,
     RECIPIENTS,
     SPAM,
@@ -64,12 +65,15 @@ def raise_by_history(account: Account, window: Window, now: float) -> None:
     weekly = [slot for days, slot in slots.items() if days % 7 == 0 and days <= 7 * _WEEKS]
     usual = list(map(max, _expected(weekly), _expected(_monthly(slots))))
     allowed = [growth * count for count in usual]
-    allowed[RECIPIENTS] = max(allowed[RECIPIENTS], LIST_GROWTH * usual[VOLUME])
+    past_days = by_day(account, int(now // HOUR) - 24, HISTORY_DAYS)
+    # New subscribers may all come first, in a mailing that takes longer than the window.
+    whole = max((day[VOLUME] for day in past_days), default=0) if usual[VOLUME] >= MAILING else 0
+    allowed[RECIPIENTS] = max(allowed[RECIPIENTS], LIST_GROWTH * max(usual[VOLUME], whole))
     if not window.after_event:
         # Its own readers may get an extra mailing on any day, in the account's working hours.
         peaks = list(slots.values())
         if _is_at_work(account, now):
-            peaks += by_day(account, int(now // HOUR) - 24, HISTORY_DAYS)
+            peaks += past_days
         peak = [max(column) for column in zip(*peaks, strict=True)]
         for place in (VOLUME, CAMPAIGN):
             allowed[place] = max(allowed[place], (growth + window.hours / 40) * peak[place])
