@@ -2,8 +2,8 @@
 
     python -m bench.hijacks [--seeds N...] [--accounts N] [--explain]
 
-The limits were tuned on seeds 1, 2, 101 and 102. Exits 1 if a target is missed for the hijacks that begin
-after the first month.
+The limits were tuned on seeds 1, 2, 101 and 102. Exits 1 if a target is missed for the hijacks
+that begin after the first month.
 """
 
 import argparse
