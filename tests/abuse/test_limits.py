@@ -110,6 +110,12 @@ def test_abuse_does_not_become_history():
     assert [each.time - start for each, start in zip(found, starts, strict=True)] == [1_400] * 3
 
 
+def test_one_blast_that_was_let_pass_does_not_excuse_the_next():
+    blasts = [mailing(THURSDAY + n * WEEK, people(f"victim{n}-", 5_000)) for n in (0, 2)]
+    (pause,) = pauses(*blasts, learning_days=7)
+    assert pause.time > THURSDAY + 2 * WEEK
+
+
 def test_a_pause_is_lifted_the_next_day():
     found = pauses(letters(), mailing(LATER, people("victim", 2_000), 1, 60))
     assert [round((each.time - LATER) / HOUR) for each in found] == [3, 30]

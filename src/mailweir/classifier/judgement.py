@@ -23,7 +23,7 @@ _LEAST_CONFIDENCE = 0.05  # Below this, the few messages are mostly misfiled fro
 _BUNDLED_WORTH = 400  # Of the site's own messages of each class: from there on the site leads.
 # A model of the site's own mail earns trust of its own.
 # `python -m training.site_calibration` fits these.
-SITE_CALIBRATION = Calibration(linear=0.58, fisher=0.19, offset=0.0, ham_ceiling=6.19)
+SITE_CALIBRATION = Calibration(linear=0.57, fisher=0.19, offset=0.0, ham_ceiling=6.17)
 _LENGTH = 0.75  # Of a difference in length, this power is evened out: words repeat in long mail.
 _CLUES = 5
 _NONE = (0.0, 0.0)

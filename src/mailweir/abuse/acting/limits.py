@@ -179,7 +179,10 @@ def _expected(slots: list[Counts]) -> Counts:
     if not slots:
         return [0] * len(COUNTS)
     most = [max(column) for column in zip(*slots, strict=True)]
-    # All the readers of a first mailing were new. That must not excuse strangers for ever.
+    # All the readers of a first mailing were new, and so were a hijacker's that was let pass.
+    # Writing to strangers is a habit only when it has happened twice.
     mailings = [slot for slot in slots if 2 * slot[VOLUME] >= most[VOLUME]]
     most[RECIPIENTS] = max(slot[RECIPIENTS] for slot in mailings[:2])
+    if len(mailings) == 1 and most[VOLUME] >= FLOORS[2][VOLUME]:
+        most[RECIPIENTS] = min(most[RECIPIENTS], int(LIST_GROWTH * most[VOLUME]))
     return most

@@ -70,8 +70,8 @@ def check(message: Message, parties: Parties) -> Iterator[Hit]:
     for symbol, kinds in _BY_KIND:
         if parties.away_links(*kinds) >= half:
             yield symbol.hit(next(host for host in away if kind_of(host) in kinds))
-    unknown = [host for host in away if kind_of(host) not in (Kind.POPULAR, Kind.MAILING_SERVICE)]
-    random = [host for host in unknown if looks_random(own_name(host))]
+    unknown = {host for host in away if kind_of(host) not in (Kind.POPULAR, Kind.MAILING_SERVICE)}
+    random = [host for host in away if host in unknown and looks_random(own_name(host))]
     if sum(away[host] for host in random) >= half:
         yield LINKS_RANDOM_DOMAIN.hit(random[0])
     # An address that a person wrote out is in plain sight; a button is not.
