@@ -95,9 +95,11 @@ def test_a_strict_dkim_signature_survives(postfix):
 def test_the_log_has_the_session_and_none_of_the_text(postfix, server):
     raw = mail("Zanzibar marmalade " * 20, subject="Quokka")
     delivered = deliver(postfix, raw, *STRANGER, "--xclient-login", "alice")
-    (line,) = wait_until(lambda: [each for each in server.log("message") if "user" in each][-1:])
+    received = fields(delivered)["Received"]
+    (line,) = wait_until(
+        lambda: [x for x in server.log("message") if f"id {x.get('queue_id')}" in received]
+    )
     assert (line["ip"], line["user"], line["front"]) == ("192.0.2.7", "alice", "milter")
-    assert f"id {line['queue_id']}" in fields(delivered)["Received"]
     assert line["score"] == float(fields(delivered)["X-Spam-Score"])
     assert line.keys() >= {"symbols", "ms"}
     assert not re.search("(?i)zanzibar|quokka", (server.folder / "log").read_text())
@@ -114,4 +116,4 @@ def test_watch_only_with_a_subject_tag_over_protocol_2(start_server, start_postf
     }
     for raw, subject in subjects.items():
         assert fields(deliver(postfix, raw)).get_all("Subject") == [subject]
-    assert server.log("message")[0]["would"] == "reject"
+    assert wait_until(lambda: server.log("message"))[0]["would"] == "reject"

@@ -147,7 +147,7 @@ def test_sigterm_finishes_what_is_in_hand(start_server):
         assert "X-Spam-Score" in begun.end()[1]
         assert (scanning.result()[1]["action"], scanning.result()[1]["skipped"]) == ("reject", [])
         assert server.process.wait(30) == 0
-    assert len(server.log("message")) == 3
+    wait_until(lambda: len(server.log("message")) == 3)
     assert not any(each.is_running() for each in workers)
     assert not server.spamd_socket.exists()
 

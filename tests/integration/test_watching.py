@@ -162,7 +162,7 @@ def test_no_message_is_lost_while_redis_fails_in_mid_stream(start_server, node):
     node.start()
     stream_until(None)
     assert counts(server, "campaign")
-    assert {line["outcome"] for line in server.log("message")} == {"accept", "reject"}
+    wait_until(lambda: {x["outcome"] for x in server.log("message")} == {"accept", "reject"})
 
 
 def test_a_server_starts_without_its_redis_and_never_tells_the_password(start_server, node):
