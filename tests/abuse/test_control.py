@@ -11,6 +11,7 @@ from redis_servers import Node, cluster
 
 from mailweir.abuse.acting import views
 from mailweir.abuse.acting.control import Control, open_records, opened
+from mailweir.abuse.acting.file_records import FileRecords
 from mailweir.abuse.acting.judge import Sending
 from mailweir.abuse.store import StoreError
 from mailweir.config import parse_config
@@ -163,3 +164,13 @@ def test_a_file_made_by_root_is_the_folders_owners_alone(tmp_path):
     asyncio.run(pause_in(tmp_path))
     made = (tmp_path / "abuse.sqlite").stat()
     assert (made.st_uid, made.st_mode & 0o777) == (65534, 0o600)
+
+
+def test_several_may_create_the_file_at_once(tmp_path):
+    async def create(path):
+        stores = [FileRecords(path) for _ in range(3)]
+        written = await asyncio.gather(*(each.write("key", 0, b"x", 9, {}) for each in stores))
+        await asyncio.gather(*(each.aclose() for each in stores))
+        return sum(written)
+
+    assert {asyncio.run(create(tmp_path / f"{n}.sqlite")) for n in range(40)} == {1}

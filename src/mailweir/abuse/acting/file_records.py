@@ -113,7 +113,7 @@ class FileRecords:
             if version > VERSION:
                 text = f"{self._path} has format {version}, and this mailweir reads {VERSION}"
                 raise StoreError("refused", f"{text}. Upgrade mailweir.")
-            db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+            _use_write_ahead_log(db)
             if not version:
                 db.executescript(_SCHEMA)
         except BaseException:
@@ -125,6 +125,19 @@ class FileRecords:
         if self._db:
             self._db.close()
         self._db = None
+
+
+def _use_write_ahead_log(db: sqlite3.Connection) -> None:
+    """When two switch a new file at once, SQLite refuses one without waiting for the lock."""
+    deadline = time.monotonic() + _LOCK_SECONDS
+    while True:
+        try:
+            db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.005)
 
 
 def _sweep(db: sqlite3.Connection, key: str, now: float) -> None:
