@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from mailweir import data
+from mailweir.brands.table import is_free_mail
 from mailweir.message import Message
 from mailweir.message.hosts import is_ip, listed, registered_domain
 from mailweir.message.link_text import shown_address
@@ -125,15 +126,14 @@ def _sender(message: Message) -> Iterator[str]:
         return
     yield from (f"fn:{word}" for word in _name_words(sender.name))
     domain = registered_domain(sender.host)
-    free_mail = data.entries("free_mail.txt")
     if domain:
         yield f"from:domain:{domain}"
-    if domain in free_mail:
+    if is_free_mail(domain):
         yield "from:freemail"
     reply_to = message.reply_to
     if reply_to and reply_to.host and (other := registered_domain(reply_to.host)) != domain:
         yield "replyto:other_domain"
-        if other in free_mail:
+        if is_free_mail(other):
             yield "replyto:freemail"
 
 

@@ -7,11 +7,11 @@ from typing import BinaryIO
 
 from mailweir.message import limits
 from mailweir.message.headers import FIELD_START
+from mailweir.message.mime import lead_in_end
 
 _CHUNK = 2**20
 _KEPT = limits.SIZE.most + 1  # One byte more than is read, so that the reader reports the cut.
 _LOOK_AHEAD = 2_000  # Longer than any separator with the start of the line after it.
-_LEAD_IN = re.compile(rb"(?:\xef\xbb\xbf)?(?:[ \t\r]*+\n)*+")
 _FIRST_LINE = re.compile(rb"From [^:\n][^\n]*+\n|From \r?\n")
 # Not every writer quotes "From " in a body (RFC 4155), so a separator must prove itself: it has a
 # time, or no more than an address after a blank line, and a header field follows it.
@@ -27,7 +27,7 @@ class MessageFile:
     def __init__(self, file: BinaryIO) -> None:
         self._chunks = _standard_chunks(file)
         self.start = next(self._chunks, b"")
-        self._lead_in = _LEAD_IN.match(self.start).end()  # type: ignore[union-attr]
+        self._lead_in = lead_in_end(self.start)
 
     @property
     def is_mbox(self) -> bool:

@@ -11,7 +11,7 @@ from mailweir.message.parameters import Parameters
 
 # Text types that are data for a program. Any other is shown (RFC 2046 section 4.1.4).
 _DATA_TEXT = re.compile(r"text/.*(?:calendar|card|directory|headers|csv|xml|rtf|-html|css|script)")
-_HTML_TYPES = ("text/html", "application/xhtml+xml")
+HTML_TYPES = ("text/html", "application/xhtml+xml")
 _HOLDS_HTML = frozenset(
     [
         *mime.MESSAGE_TYPES,
@@ -89,7 +89,7 @@ class _Sorter:
         kind = part.type
         if kind.startswith("multipart/"):  # Its boundary never came.
             kind = "text/html" if re.search(rb"(?i)<(?:html|body)\b", data[:4096]) else "text/plain"
-        readable = kind in _HTML_TYPES or (kind.startswith("text/") and not _DATA_TEXT.match(kind))
+        readable = kind in HTML_TYPES or (kind.startswith("text/") and not _DATA_TEXT.match(kind))
         # Clients show a first text that has only a name, and list later ones as files.
         wanted = disposition == "inline" or not name or not self.body.texts
         shown = readable and disposition != "attachment" and wanted
@@ -100,7 +100,7 @@ class _Sorter:
             self._attach(Attachment(name, kind, data, inline), place)
         if not shown:
             return
-        if kind not in _HTML_TYPES and b"begin " in data:
+        if kind not in HTML_TYPES and b"begin " in data:
             data, files = transfer.take_uuencoded(data)
             for file_name, content in files[: self._take_parts(len(files))]:
                 self._attach(Attachment(charsets.decode(file_name), "", content), place)
@@ -108,7 +108,7 @@ class _Sorter:
         if part.content_type.token(b"delsp") == "yes":
             # RFC 3676 section 4.2: the blank before a flowed line's end is not text.
             text = text.replace(" \r\n", "").replace(" \n", "")
-        self._show(text, kind in _HTML_TYPES, place)
+        self._show(text, kind in HTML_TYPES, place)
 
     def _show(self, text: str, is_html: bool, place: _Place) -> None:
         self.body.texts.append(BodyText(text, is_html, place.replaced, place.enclosed))
@@ -164,7 +164,7 @@ class _Sorter:
 def _oddity(part: mime.Part) -> str | None:
     if part.encoding not in _ENCODINGS:
         return "a transfer encoding that does not exist"
-    if part.type in _HTML_TYPES and part.parent and part.parent.type not in _HOLDS_HTML:
+    if part.type in HTML_TYPES and part.parent and part.parent.type not in _HOLDS_HTML:
         is_bounce = part.parent.content_type.token(b"report-type") != ""
         return None if is_bounce else f"HTML inside {part.parent.type}"
     if part.type.startswith("multipart/") and part.end > part.start and not part.boundary:
@@ -178,7 +178,7 @@ def _replaced_alternatives(parts: list[mime.Part]) -> set[mime.Part]:
     best: dict[mime.Part, mime.Part] = {}
     branches = []
     for part in reversed(parts):  # Children come before their parents.
-        own = 2 if part.type in _HTML_TYPES else 1 if part.type == "text/plain" else 0
+        own = 2 if part.type in HTML_TYPES else 1 if part.type == "text/plain" else 0
         rank = richness[part] = richness.get(part, own)
         if (parent := part.parent) is None:
             continue

@@ -48,9 +48,14 @@ def with_standard_lines(raw: bytes) -> bytes:
     return raw
 
 
+def lead_in_end(raw: bytes) -> int:
+    """Return where the text begins: after a byte-order mark and blank lines."""
+    return _LEAD_IN.match(raw).end()  # type: ignore[union-attr]  # It matches the empty string.
+
+
 def header_start(raw: bytes) -> int:
     """Return where the first field begins: after a byte-order mark, blank lines or an envelope."""
-    start = _LEAD_IN.match(raw).end()  # type: ignore[union-attr]  # It matches the empty string.
+    start = lead_in_end(raw)
     envelope = ENVELOPE.match(raw, start)
     return envelope.end() if envelope else start
 

@@ -5,7 +5,7 @@ from dataclasses import fields
 
 from mailweir.message import charsets, limits, mime
 from mailweir.message.addresses import first_address
-from mailweir.message.body import BodyText, read_body
+from mailweir.message.body import HTML_TYPES, BodyText, read_body
 from mailweir.message.html import Page, read_page
 from mailweir.message.links import LinkList, is_web_host
 from mailweir.message.model import Attachment, Markup, Message
@@ -72,7 +72,7 @@ def is_page(attachment: Attachment) -> bool:
     """Tell whether a browser would open this file as HTML or SVG, by its name, type or bytes."""
     return (
         attachment.extension in _PAGE_EXTENSIONS
-        or attachment.type in ("text/html", "application/xhtml+xml", "image/svg+xml")
+        or attachment.type in (*HTML_TYPES, "image/svg+xml")
         or _PAGE_START.match(attachment.data, 0, 8_192) is not None
     )
 

@@ -85,10 +85,9 @@ def check(message: Message, parties: Parties) -> Iterator[Hit]:
     sender = message.sender
     if sender and parties.host:
         yield from _address(sender, parties)
+        yield from _identity(message, sender, parties)
     elif sender and sender.address:
         yield FROM_NO_DOMAIN.hit(sender.address)
-    if sender and parties.host:
-        yield from _identity(message, sender, parties)
     # A list signs and redirects the replies, whoever wrote.
     if message.reply_to and message.reply_to.host and not parties.discussion:
         yield from _reply_to(message, message.reply_to, parties)
