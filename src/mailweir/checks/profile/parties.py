@@ -175,7 +175,7 @@ def _followed(message: Message) -> Counter[str]:
     redirectors = {link.via for link in message.links if link.via}
     # If we found none to be seen, the styles may have fooled us and not the reader.
     links = [link for link in message.links if not link.hidden] or message.links
-    seen = {(link.host, link.url) for link in links}
+    seen = dict.fromkeys((link.host, link.url) for link in links)
     return Counter(host for host, _ in seen if host not in redirectors or _is_own_host(host))
 
 
