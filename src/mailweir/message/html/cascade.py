@@ -5,30 +5,26 @@ from typing import NamedTuple
 
 from turbohtml import Doctype, Document, Element
 
-from mailweir.message.html.declarations import Declaration, parse_declarations
+from mailweir.memo import Memo
+from mailweir.message.html.gist import declarations_in, gist_of
 from mailweir.message.html.sheet import Sheet
 from mailweir.message.html.visibility import DEFAULT_FONT, UNREADABLE_FONT, Look, computed, look_of
 
 # The HTML Standard's section 15, "Rendering".
-_DISPLAY = {
-    **dict.fromkeys(
-        """
-        address article aside blockquote body br caption center dd details dialog dir
-        div dl dt fieldset figcaption figure footer form h1 h2 h3 h4 h5 h6 header hgroup
-        hr html legend li listing main menu nav ol optgroup option p plaintext pre
-        search section summary text textarea ul xmp
-        """.split(),
-        "block",
-    ),
-    **dict.fromkeys(["table", "tbody", "td", "tfoot", "th", "thead", "tr"], "table"),
-}
-BLOCKS = frozenset(_DISPLAY)
+_PLAIN_BLOCKS = """
+    address article aside blockquote body br caption center dd details dialog dir div dl dt fieldset
+    figcaption figure footer form h1 h2 h3 h4 h5 h6 header hgroup hr html legend li listing main
+    menu nav ol optgroup option p plaintext pre search section summary text textarea ul xmp
+    """.split()
+_TABLES = "table tbody td tfoot th thead tr".split()
+BLOCKS = frozenset(_PLAIN_BLOCKS + _TABLES)
 _PLACED_ELSEWHERE = ", ".join(f'[style*="{word}" i]' for word in ("absolute", "fixed", "relative"))
 _SEARCH_COST = 50  # A search reads all that an element holds, so few may be made.
-_NO_EFFECT = Look()[1:6]
-_OWN_FONT = frozenset({"button", "input", "select", "textarea"})
-_RESET_FONT = Declaration("font-size", "medium", False)
-_RESET_COLOUR = Declaration("color", "black", False)
+_WITH_DEFAULTS = frozenset("a button font input select table textarea".split())
+_RESET_FONT, _RESET_COLOUR = gist_of("font-size: medium"), gist_of("color: black")
+_UNDISPLAYED = gist_of("display: none")
+# Their overflow belongs to the window, so it clips nothing.
+_UNCLIPPED = gist_of("overflow: visible !important")
 
 
 class Inherited(NamedTuple):
@@ -39,13 +35,12 @@ class Inherited(NamedTuple):
     font_size: float = DEFAULT_FONT
 
     def under(self, look: Look) -> "Inherited":
-        if look[1:6] == _NO_EFFECT:
-            return self
+        _, removed, invisible, transparent, font_size, font_factor, _, _ = look
         return _inherited(
-            self.removed or look.removed,
-            self.invisible if look.invisible is None else look.invisible,
-            self.transparent if look.transparent is None else look.transparent,
-            self.font_size * look.font_factor if look.font_size is None else look.font_size,
+            self.removed or removed,
+            self.invisible if invisible is None else invisible,
+            self.transparent if transparent is None else transparent,
+            self.font_size * font_factor if font_size is None else font_size,
         )
 
     def or_as_shown_in(self, other: "Inherited") -> "Inherited":
@@ -66,68 +61,75 @@ def _inherited(removed: bool, invisible: bool, transparent: bool, size: float) -
 class Cascade:
     def __init__(self, document: Document, styled: bool) -> None:
         self._styled = styled
-        self._quirks = not any(type(node) is Doctype for node in document)
-        self.sheet = Sheet(ignore_case=self._quirks)
+        self._quirks = Doctype not in map(type, document)
+        self._sheet = Sheet(ignore_case=self._quirks)
         for style in document.iter_elements("style") if styled else ():
-            self.sheet.add(style.text, conditional=not _always_applies(style))
-        self._has_rules = bool(self.sheet.certain or self.sheet.possible)
-        self.reads_class = self.sheet.asks_class
-        self.reads_id_or_hidden = self.sheet.asks_id or bool(document.select_one("[hidden]"))
+            self._sheet.add(style.text, conditional=not _always_applies(style))
+        self._certain: dict[object, str] = {}
+        self._possible: dict[object, str] = {}
+        self.reads_class = bool(self._sheet)
+        self._marks_hidden = document.select_one("[hidden]") is not None
+        self.reads_id_or_hidden = self._sheet.asks_id or self._marks_hidden
 
     def inside(self, element: Element, outer: Inherited) -> tuple[Inherited, bool, bool]:
         """Return the state inside an element and whether it is a block.
 
         The third value says whether that holds for every element with the same attributes.
         """
-        tag, attr, sheet = element.tag, element.attr, self.sheet
+        tag, attr, sheet = element.tag, element.attr, self._sheet
         if not self._styled:
             return outer, tag in BLOCKS, True
-        names = sheet.names(tag, attr("class"), attr("id")) if self._has_rules else set()
-        certain = sheet.certain_for(names) if sheet.certain else ()
-        below = self._defaults(element, tag) + certain
-        style, marked_hidden = attr("style") or "", attr("hidden") is not None
-        look_for = _cached_look if len(style) < 1_000 and len(below) < 50 else _look
-        look = look_for(tag, below, style, marked_hidden)
+        below = self._defaults(element, tag) if tag in _WITH_DEFAULTS else ""
+        if self._marks_hidden and attr("hidden") is not None:
+            below = _UNDISPLAYED + below
+        if self.reads_class:
+            named = (tag, attr("class"), attr("id") if sheet.asks_id else None)
+            if (certain := self._certain.get(named)) is None:
+                certain = self._certain[named] = sheet.certain_for(sheet.names(*named))
+            below += certain
+        inline = gist_of(style) if (style := attr("style")) else ""
+        if tag in ("html", "body"):
+            inline += _UNCLIPPED
+        looks = _LOOKS.get(tag, _INLINE_LOOKS)
+        look = looks[below + inline]
         reusable = not (look.first_line_away or look.placed_away)
         if not reusable and not outer.removed and self._stays_away(element, look):
             look = look._replace(removed=True)
-        inner = outer.under(look)
-        if inner.hidden and not outer.removed and (possible := sheet.possible_for(names)):
-            other = _look(tag, below + possible, style, marked_hidden)
-            away = look.removed and (other.first_line_away or other.placed_away)
-            inner = inner.or_as_shown_in(outer.under(other._replace(removed=other.removed or away)))
-            return inner, look.block or other.block, reusable
-        return inner, look.block, reusable
+        inner = outer.under(look) if below or inline else outer
+        if not (inner.hidden and self.reads_class) or outer.removed:
+            return inner, look.block, reusable
+        if (possible := self._possible.get(named)) is None:
+            possible = self._possible[named] = sheet.possible_for(sheet.names(*named))
+        if not possible:
+            return inner, look.block, reusable
+        other = looks[below + possible + inline]
+        if look.removed and (other.first_line_away or other.placed_away):
+            other = other._replace(removed=True)
+        return inner.or_as_shown_in(outer.under(other)), look.block or other.block, reusable
 
     def _stays_away(self, element: Element, look: Look) -> bool:
         if not look.placed_away:
             return element.find() is None  # With no tags inside, it has no line but its first.
-        self.sheet.spend(_SEARCH_COST)
+        self._sheet.spend(_SEARCH_COST)
         return element.select_one(_PLACED_ELSEWHERE) is None
 
-    def _defaults(self, element: Element, tag: str) -> tuple[Declaration, ...]:
+    def _defaults(self, element: Element, tag: str) -> str:
         """Return what the browser's own sheet and the old attributes undo."""
-        if tag in _OWN_FONT or (tag == "table" and self._quirks):
-            return _RESET_FONT, _RESET_COLOUR
-        if tag == "a" and element.attr("href") is not None:
-            return (_RESET_COLOUR,)
+        attr = element.attr
+        if tag == "a":
+            return "" if attr("href") is None else _RESET_COLOUR
         if tag == "font":
-            resets = (("size", _RESET_FONT), ("color", _RESET_COLOUR))
-            return tuple(reset for name, reset in resets if element.attr(name))
-        return ()
+            return _RESET_FONT * bool(attr("size")) + _RESET_COLOUR * bool(attr("color"))
+        return _RESET_FONT + _RESET_COLOUR if tag != "table" or self._quirks else ""
 
 
-def _look(tag: str, below: tuple[Declaration, ...], style: str, marked_hidden: bool) -> Look:
-    values = computed(below + parse_declarations(style))
-    if marked_hidden:
-        values.setdefault("display", "none")
-    if tag in ("html", "body"):
-        # Their overflow belongs to the window, so it clips nothing.
-        values |= {"overflow-x": "visible", "overflow-y": "visible"}
-    return look_of(values, _DISPLAY.get(tag, "inline"))
+def _looks(display: str) -> Memo[str, Look]:
+    """Return the look of each gist on an element that is displayed so by default."""
+    return Memo(lambda gist: look_of(computed(declarations_in(gist)), display), 2_048, 500)
 
 
-_cached_look = lru_cache(maxsize=4_096)(_look)
+_INLINE_LOOKS = _looks("inline")
+_LOOKS = dict.fromkeys(_PLAIN_BLOCKS, _looks("block")) | dict.fromkeys(_TABLES, _looks("table"))
 
 
 def _always_applies(style: Element) -> bool:

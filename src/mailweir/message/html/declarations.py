@@ -1,7 +1,6 @@
 """Parse CSS declarations, keeping those that bear on whether text can be seen."""
 
 import re
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 _SIDES = ("top", "right", "bottom", "left")
@@ -34,17 +33,6 @@ class Declaration(NamedTuple):
 
 class UnreadableStyleError(Exception):
     """A style is too long or too deeply bracketed to evaluate."""
-
-
-def parse_declarations(style: str) -> tuple[Declaration, ...]:
-    return (_parse_cached if len(style) < 1_000 else _parse)(style)
-
-
-def _parse(style: str) -> tuple[Declaration, ...]:
-    return parse_simple(style) if is_simple(style) else parse_fully(style)
-
-
-_parse_cached = lru_cache(maxsize=4_096)(_parse)
 
 
 def is_simple(style: str) -> bool:

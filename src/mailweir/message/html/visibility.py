@@ -43,6 +43,8 @@ _DISPLAYS = _BLOCK_DISPLAYS | _INLINE_BOXES | _OTHER_DISPLAYS
 _SELDOM_SET = frozenset(
     name for name in RELEVANT if not re.match("color|font|padding|.*(?:height|width)$", name)
 )
+_SIZES = frozenset(name for name in RELEVANT if re.match("padding|.*(?:height|width)$", name))
+_ROOMY = re.compile(r"(?<!\S)(?:[3-9]|[1-9][0-9]++)(?:\.[0-9]++)?(?:px|pt|em|%)(?!\S)")
 _CLIPPING = ("hidden", "clip", "auto", "scroll")
 _INHERITING = (None, "inherit", "unset", "currentcolor")
 
@@ -212,6 +214,13 @@ def _pixels(value: str | None) -> float | None:
 def _is_nil(value: str | None) -> bool:
     pixels = _pixels(value)
     return pixels is not None and 0 <= pixels <= _NO_ROOM
+
+
+def plainest(name: str, value: str) -> str:
+    """Return one value for all those of a property that do the same to the text's visibility."""
+    if name == "color":
+        return value if value in _INHERITING or _TRANSPARENT.fullmatch(value) else "black"
+    return "auto" if name in _SIZES and _ROOMY.search(value) else value
 
 
 @lru_cache(maxsize=1_024)

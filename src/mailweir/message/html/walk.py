@@ -1,6 +1,7 @@
 """One walk over an HTML tree: its shown text, its hidden text, its link targets and its build."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -46,13 +47,9 @@ class Page:
     markup: Markup = field(default_factory=Markup)
 
 
-class _Step(NamedTuple):
-    """What holds inside an element, and the steps already worked out from there."""
-
-    state: Inherited
-    breaks: bool
-    hidden: bool
-    known: "dict[object, _Step]"
+# Inside an element: the state, whether it breaks the line, whether it is hidden, whether the
+# element adds more than text, and the steps that have been worked out from there.
+_Step = tuple[Inherited, bool, bool, bool, dict[object, "_Step"]]
 
 
 def read_page(html: str, overruns: limits.Overruns) -> Page:
@@ -77,15 +74,16 @@ class _Walk:
         shown, hidden, cascade = self.shown, self.hidden, self.cascade
         by_class, by_more = cascade.reads_class, cascade.reads_id_or_hidden
         # Templates repeat a few dozen looks over thousands of elements.
-        known_in: dict[Inherited, dict[object, _Step]] = {}
+        known_in: defaultdict[Inherited, dict[object, _Step]] = defaultdict(dict)
         tags = set()
         stack: list[tuple[Iterator[Node], _Step, tuple[str, int] | None, str]] = []
         children: Iterator[Node] = iter(self.document)
-        step = _Step(Inherited(), False, False, {})
-        state, _, is_hidden, known = step
+        step: _Step = (Inherited(), False, False, False, {})
+        state, breaks, is_hidden, _, known = step
         while True:
             for node in children:
-                if type(node) is Text:
+                kind = type(node)
+                if kind is Text:
                     if not is_hidden:
                         shown.append(node.data)
                     elif (text := node.data).isspace():
@@ -94,56 +92,56 @@ class _Walk:
                     else:
                         hidden.append(text)
                         self.cuts.add(len(shown))
-                elif type(node) is Comment:
-                    if "href" in (text := node.data) and text.startswith("[if"):
-                        # Outlook shows what these comments hold.
-                        for href in _HREF.findall(text):
-                            self.page.targets.append(Target(turbohtml.unescape(href), "", True))
-                elif type(node) is Element:
+                elif kind is Element:
                     tag = node.tag
-                    attr = node.attr
-                    key: object = (tag, attr("style"), by_class and attr("class"))
+                    key: object = (tag, node.attr("style"), by_class and node.attr("class"))
                     if by_more:
-                        key = (key, attr("id"), attr("hidden"))
+                        key = (key, node.attr("id"), node.attr("hidden"))
                     if tag == "a":
-                        key = (key, attr("href") is None)
+                        key = (key, node.attr("href") is None)
                     elif tag == "font":
-                        key = (key, not attr("size"), not attr("color"))
+                        key = (key, not node.attr("size"), not node.attr("color"))
                     if (inner := known.get(key)) is None:
                         inside, block, reusable = cascade.inside(node, state)
-                        breaks = block and not inside.removed
-                        inner = _Step(
-                            inside, breaks, inside.hidden, known_in.setdefault(inside, {})
+                        inner = (
+                            inside,
+                            block and not inside.removed,
+                            inside.hidden,
+                            tag in _NOTABLE,
+                            known if inside is state else known_in[inside],
                         )
                         tags.add(tag)
                         if reusable:
                             known[key] = inner
                     anchor = None
-                    if tag in _NOTABLE:
-                        anchor = self._note(node, tag, inner.state)
+                    if inner[3]:
+                        anchor = self._note(node, tag, inner[0])
                         if tag in _NOT_TEXT:
                             continue
                     stack.append((children, step, anchor, tag))
                     children, step, was_hidden = iter(node), inner, is_hidden
-                    state, breaks, is_hidden, known = step
+                    state, breaks, is_hidden, _, known = step
                     if breaks:
                         shown.append(_BREAK)
                     if is_hidden and (breaks or not was_hidden or tag in BLOCKS):
                         hidden.append(" ")
                     break
+                elif kind is Comment and "href" in (text := node.data) and text.startswith("[if"):
+                    # Outlook shows what these comments hold.
+                    for href in _HREF.findall(text):
+                        self.page.targets.append(Target(turbohtml.unescape(href), "", True))
             else:
                 if not stack:
                     self.page.markup.made_up_tags = _count_made_up(tags)
                     return self._finish()
-                breaks = step.breaks
                 children, step, anchor, ended = stack.pop()
                 if anchor:
                     self._close_anchor(*anchor, state)
                 if breaks:
                     shown.append(_BREAK)
-                elif step.hidden and is_hidden and ended in BLOCKS:
+                elif is_hidden and step[2] and ended in BLOCKS:
                     hidden.append(" ")
-                state, _, is_hidden, known = step
+                state, breaks, is_hidden, _, known = step
 
     def _note(self, element: Element, tag: str, state: Inherited) -> tuple[str, int] | None:
         """Record what an element adds apart from text. For an anchor, return where it opens."""
@@ -191,10 +189,15 @@ class _Walk:
             0 < cut < len(shown) and shown[cut - 1][-1:].isalpha() and shown[cut][:1].isalpha()
             for cut in self.cuts
         )
-        lines = map(str.strip, " ".join("".join(shown).split()).split(_BREAK))
-        page.text = "\n".join(filter(None, lines))
+        lines = filter(None, map(str.strip, "".join(shown).split(_BREAK)))
+        page.text = "\n".join(map(_single_spaced, lines))
         page.hidden_text = " ".join("".join(self.hidden).split())
         return page
+
+
+def _single_spaced(line: str) -> str:
+    # No blank but the space counts as printable.
+    return line if line.isprintable() and "  " not in line else " ".join(line.split())
 
 
 def _count_made_up(tags: set[str]) -> int:
