@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from mailweir.message import read_message
 from mailweir.message.hosts import registered_domain
-from mailweir.message.links import _resolve, resolve_fully
+from mailweir.message.links import resolve, resolve_fully
 from support import NOTE, mail
 
 
@@ -108,4 +108,4 @@ URL_PIECES = ["a", "b1", ".", ".com", "/", "..", "%2e", "%41", "?", "#", "@", ":
 @given(st.lists(st.sampled_from(URL_PIECES), max_size=4).map("".join), st.lists(st.sampled_from(URL_PIECES)).map("".join))  # fmt: skip
 def test_the_quick_resolver_agrees_with_the_full_one(host, path):
     for url in (f"https://{host}/{path}", f"http://{host}.com/{path}"):
-        assert _resolve(url, "") == resolve_fully(url, "")
+        assert resolve(url, "") == resolve_fully(url, "")

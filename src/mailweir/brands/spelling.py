@@ -11,11 +11,8 @@ _NOT_LETTERS = re.compile(r"[\W_]+")
 _STYLED = re.compile(
     "[\u0262\u026a\u0274\u0280\u028f\u0299\u029c\u029f\u1d00-\u1d22\ua730\ua731\U0001f150-\U0001f189]"
 )
-# The skeleton of ASCII letters and digits, so that most mail never loads the whole table.
-_ASCII_SKELETON = str.maketrans({"m": "rn", "0": "o", "1": "l"})
 # These pass for Latin letters in running text, though Unicode files them elsewhere.
 _NEAR_LATIN = str.maketrans("ӏкмтнвпεκτηωχ", "lkmthbnektnwx")
-_LOOSE = str.maketrans("i345", "leas")
 
 
 def without_accents(text: str) -> str:
@@ -25,7 +22,7 @@ def without_accents(text: str) -> str:
 
 
 def unstyled(text: str) -> str:
-    return _STYLED.sub(_plain_letter, text)
+    return text if text.isascii() else _STYLED.sub(_plain_letter, text)
 
 
 def _plain_letter(match: re.Match[str]) -> str:
@@ -35,16 +32,19 @@ def _plain_letter(match: re.Match[str]) -> str:
 
 def plain(text: str) -> str:
     """Return the letters and digits in lower case, without accents: `creditagricole`."""
+    if text.isascii() and text.isalnum():
+        return text.lower()
     return _NOT_LETTERS.sub("", without_accents(text).lower())
 
 
 def look(text: str) -> str:
     """Return the confusables skeleton without accents: the same for `paypa1` and `pаypál`."""
-    if not (text := without_accents(text)).isascii():
+    if not text.isascii() and not (text := without_accents(text)).isascii():
         # Capitals first: Greek Ν looks like N, but its small form like v.
         letters = (c.lower() if c.isascii() else skeleton(c) for c in _near_latin(text))
         text = without_accents("".join(letters))
-    return text.lower().translate(_ASCII_SKELETON)
+    # The skeleton of ASCII letters and digits, so that most mail never loads the whole table.
+    return text.lower().replace("m", "rn").replace("0", "o").replace("1", "l")
 
 
 def _near_latin(text: str) -> str:
@@ -53,4 +53,5 @@ def _near_latin(text: str) -> str:
 
 def loose_look(text: str) -> str:
     """Like `look`, but also the same for `netfl1x`, `NETFLlX` and `n3tflix`."""
-    return look(text).translate(_LOOSE).replace("vv", "w")
+    text = look(text).replace("i", "l").replace("vv", "w")
+    return text if text.isalpha() else text.replace("3", "e").replace("4", "a").replace("5", "s")

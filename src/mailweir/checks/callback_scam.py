@@ -142,7 +142,7 @@ def _imitation(message: Message, sender: str, table: BrandTable) -> Iterator[Hit
     posing = claimed and claimed.whole and not claimed.brand.may_be_regional(sender)
     doubtful = posing or is_free_mail(sender) or bool(table.operators(sender))
     names = _COMMON_BAIT if doubtful else _BAIT
-    bait = names.intersection(message.words) | names.intersection(message.subject_words)
+    bait = names.intersection(message.vocabulary) | names.intersection(message.subject_words)
     if not (bait or posing):
         return
     text = wording(message.subject_words + message.words)

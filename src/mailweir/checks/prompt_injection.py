@@ -7,6 +7,7 @@ one such phrase in plain sight is not enough.
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import compress, count
 
 from mailweir.checks.base import Check
 from mailweir.checks.wording import reports_on_scams, wording, wording_of
@@ -99,7 +100,7 @@ def _pattern(*kinds: str) -> re.Pattern[str]:
 
 def check(message: Message, session: Session) -> Iterator[Hit]:
     in_sight = None
-    if _may_order(message.words) or _may_order(message.subject_words):
+    if _may_order(message.words, message.vocabulary) or _may_order(message.subject_words):
         in_sight = _order(wording(message.subject_words + message.words))
     if in_sight:
         text = own_text(f"{message.subject}\n{message.text}", message)
@@ -138,15 +139,14 @@ def _in_plain_part(message: Message) -> str | None:
     return order if order and not reports_on_scams(message) else None
 
 
-def _may_order(words: list[str]) -> bool:
+def _may_order(words: list[str], distinct: set[str] | None = None) -> bool:
     """Look for an override or an order only around their signs: the whole text takes too long."""
-    if _SIGNS.isdisjoint(words):
+    if not (signs := _SIGNS.intersection(distinct or words)):
         return False
-    for position, word in enumerate(words):
-        if word in _SIGNS:
-            near = words[max(0, position - _PHRASE_WORDS) : position + _PHRASE_WORDS]
-            if _has_order(wording(near)):
-                return True
+    for position in compress(count(), map(signs.__contains__, words)):
+        near = words[max(0, position - _PHRASE_WORDS) : position + _PHRASE_WORDS]
+        if _has_order(wording(near)):
+            return True
     return False
 
 

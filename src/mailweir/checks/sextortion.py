@@ -116,7 +116,7 @@ def check(message: Message, session: Session) -> Iterator[Hit]:
 
 
 def _names_coins(message: Message) -> bool:
-    if "btc" in message.patterns or not _COINS.isdisjoint(message.words):
+    if "btc" in message.patterns or not _COINS.isdisjoint(message.vocabulary):
         return True
     return not message.text.isascii() and any(coin in message.text for coin in _UNSPACED_COINS)
 

@@ -36,6 +36,7 @@ class Budget:
 
     def __init__(self) -> None:
         self.unread: list[str] = []
+        self.faults = 0  # Also those that are too many, or too alike, for a note.
         self._reasons: set[str] = set()
         self._left = {limit.name: limit.most for limit in _PER_MESSAGE}
         self._reserved = dict.fromkeys(self._left, 0)
@@ -58,21 +59,25 @@ class Budget:
         return self._left[limit.name] - self._reserved[limit.name]
 
     def spend(self, limit: Limit, amount: int = 1) -> None:
-        if amount > self.available(limit):
+        name = limit.name
+        if (left := self._left[name] - amount) < self._reserved[name]:
             raise UnreadableError(self.over(limit))
-        self._left[limit.name] -= amount
+        self._left[name] = left
 
     def exhaust(self, limit: Limit, amount: int) -> None:
         """Pay for work that is already done, with all that is available if it cost more."""
-        paid = min(amount, self.available(limit))
-        self.spend(limit, paid)
-        self.spend(limit, amount - paid)
+        name = limit.name
+        left, reserved = self._left[name] - amount, self._reserved[name]
+        self._left[name] = left if left > reserved else reserved
+        if left < reserved:
+            raise UnreadableError(self.over(limit))
 
     @staticmethod
     def over(limit: Limit) -> str:
         return f"over its share of the message's {limit.most:,} {limit.name}: {limit.outcome}"
 
     def note(self, reason: str) -> None:
+        self.faults += 1
         if reason not in self._reasons and len(self.unread) < _MAX_NOTES:
             self._reasons.add(reason)
             self.unread.append(printable(f"{self._file}: {reason[:200]}"))

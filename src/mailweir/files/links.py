@@ -45,7 +45,8 @@ def with_file_links(
 
 
 def _addresses(file: Attachment, qr: bool, pdf_links: bool, budget: Budget) -> Iterator[str]:
-    document = Document(file.data, budget) if kind_of(file.data) is Kind.PDF else None
+    is_pdf = kind_of(file.data) is Kind.PDF
+    document = Document.of(file.data, budget, file.worked_out) if is_pdf else None
     if document and pdf_links:
         yield from dict.fromkeys(link_targets(document))
     if qr:

@@ -38,7 +38,7 @@ class Survey:
                 to_open.append(file)
         for file in self._budget.in_turn(to_open):
             with self._budget.contained():
-                self._open(names.base_name(file.name), file.data, file.type, Place())
+                self._open(names.base_name(file.name), file, Place())
 
     def _judge(
         self, name: str, kind: Kind | None, data: bytes, declared: str, place: Place
@@ -51,7 +51,8 @@ class Survey:
                 around = place.trail[:1] + place.trail[1:][-1:]
                 self.signs[trait] = f"{' in '.join(map(short_name, (name, *around)))} {seen}"
 
-    def _open(self, name: str, data: bytes, declared: str, place: Place) -> None:
+    def _open(self, name: str, file: Attachment, place: Place) -> None:
+        data, declared = file.data, file.type
         kind, budget = kind_of(data), self._budget
         inside = Place((name, *place.trail), Trait.PROGRAM_IN_DOCUMENT, place.among_source)
         if kind in ARCHIVES or kind in COMPRESSED:
@@ -63,7 +64,7 @@ class Survey:
             self._note(office.rtf_signs(data), name, place)
             self._walk(self._listed(office.rtf_packaged_files(data, budget)), inside)
         elif kind is Kind.PDF:
-            document = Document(data, budget)
+            document = Document.of(data, budget, file.worked_out)
             with budget.contained():
                 self._note(pdf_signs(document), name, place)
             self._walk(self._listed(attached_files(document)), inside)
@@ -145,7 +146,7 @@ class Survey:
         # Installers and disk images show only past the first bytes.
         if (kind := kind_of(data)) in (Kind.WINDOWS_INSTALLER, Kind.DISK_IMAGE):
             self._judge(name, kind, data, "", place)
-        self._open(name, data, "", place)
+        self._open(name, Attachment(name, "", data), place)
 
 
 def _is_page(name: str, kind: Kind | None, data: bytes, declared: str) -> bool:

@@ -1,7 +1,8 @@
 """The first mailbox of an address field, as a mail client shows it."""
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from mailweir.message.headers import decode_value
 from mailweir.message.hosts import ascii_host
@@ -16,18 +17,29 @@ _TOKEN = re.compile(
        | (?P<atom>(?:"[^"]*+"@)?[^\s"<(,;]++|\S)""",
     re.X | re.S,
 )
+# One name and one address in brackets, as nearly every program writes it.
+_USUAL = re.compile(
+    rb"""(?: "([^"\\]*+)"\ ? | ((?:[\w.'&\x80-\xff-]++\ )*+) ) <([^<>@\s]*+@[^<>\s]*+)>""", re.X
+)
 _BRACKETED = re.compile(rb"<([^<>@\s]++@[^<>\s]++)>")
 _MAX_FIELD = 8_192  # Bytes, half from each end.
 
 
-@dataclass(frozen=True, slots=True)
-class Address:
+class Address(Struct, frozen=True, gc=False):
     name: str
     address: str  # Empty when the field holds only a name.
     host: str  # Lower case and ASCII; empty when the address has none.
 
 
 def first_address(field: bytes) -> Address | None:
+    if not field:
+        return None
+    if len(field) > _MAX_FIELD or not (usual := _USUAL.fullmatch(field)):
+        return first_of_any_field(field)
+    return _address((usual[1] or usual[2] or b"").strip(), usual[3])
+
+
+def first_of_any_field(field: bytes) -> Address | None:
     name = bytearray()
     comment = address = b""
     if len(field) > _MAX_FIELD:  # Padding in the name must not push the address out.
@@ -54,7 +66,11 @@ def first_address(field: bytes) -> Address | None:
             name += gap + token[0]
     if not address and (stray := _BRACKETED.search(field)):  # In a comment: Name,(<a@b>)
         address, name = stray[1], bytearray(field[: stray.start()].strip(b' ,("'))
-    shown = decode_value(bytes(name).strip() or comment).strip()
+    return _address(bytes(name).strip() or comment, address)
+
+
+def _address(name: bytes, address: bytes) -> Address | None:
+    shown = decode_value(name).strip()
     if not shown and not address:
         return None
     mailbox = decode_value(address)

@@ -36,10 +36,12 @@ class Headers:
 
     def raw(self, name: str) -> bytes:
         """Return the first field of this name, unfolded but not decoded."""
-        return _unfold(self._first.get(name.encode(), b""))
+        value = self._first.get(name.encode())
+        return _unfold(value) if value else b""
 
     def raw_all(self, name: str) -> list[bytes]:
-        wanted = name.encode()
+        if (wanted := name.encode()) not in self._first:
+            return []
         return [_unfold(value) for found, value in self.fields if found == wanted]
 
     def text(self, name: str) -> str:
@@ -68,7 +70,7 @@ def _fields_within_limits(block: bytes, overruns: limits.Overruns) -> Iterator[t
 
 
 def _unfold(value: bytes) -> bytes:
-    return value.translate(None, b"\r\n").strip()
+    return value.strip().replace(b"\r", b"").replace(b"\n", b"")
 
 
 def decode_value(value: bytes) -> str:

@@ -1,7 +1,6 @@
 """Resolve link targets as a browser does, and find the addresses that redirectors carry."""
 
 import re
-from collections.abc import Iterator
 from urllib.parse import unquote
 
 import ada_url
@@ -16,9 +15,9 @@ from mailweir.text.patterns import take_addresses
 _SCHEMES = ("http:", "https:", "ftp:", "file:")
 # Addresses that a browser would leave exactly as they are, which is nine in ten.
 _PLAIN_URL = re.compile(
-    r"https?://((?:(?!xn--)[a-z0-9-]++\.)++(?!0x|xn--)[a-z]++)/(?:[\w!$&()*+,./:;=?@~-]++|%(?!2[eE]))*+",
-    re.A,
+    r"https?://((?:(?!xn--)[a-z0-9-]++\.)++(?!0x|xn--)[a-z]++)(/[!#-&(-;=?-Z_a-z~]*+)?"
 )
+_DOT_SEGMENT = re.compile(r"/(?:\.|%2[eE])")
 _BARE_HOST = re.compile(r"\s*+((?:[\w-]{1,63}+\.){1,10}+[\w-]{2,63}+)(/|:\d|\?|\s*+$)")
 # Without "www." or a path, a dotted name is mostly a file or code: setup.py, data.frame, x.id.
 _PLAIN_WEB_SUFFIXES = frozenset(
@@ -58,7 +57,7 @@ class LinkList:
         self._resolved = 0
 
     def add_page(self, page: Page, attachment: str | None = None) -> None:
-        base = _resolve(page.base, "") if page.base else None
+        base = resolve(page.base, "") if page.base else None
         base_url = base[0] if base else ""
         for href, text, hidden in dict.fromkeys(page.targets):
             self.add(href, text, base_url, hidden, attachment)
@@ -79,33 +78,39 @@ class LinkList:
         pending = [(href, base, "", 0)]
         for address, base_url, via, hops in pending:
             self._resolved += 1
-            if self._overruns.exceeded(limits.LINK_TARGETS, self._resolved):
+            if self._resolved > limits.LINK_TARGETS.most:
+                self._overruns.note(limits.LINK_TARGETS)
                 return
-            if (resolved := _resolve(address, base_url)) is None:
+            if (resolved := resolve(address, base_url)) is None:
                 continue
             url, host = resolved
             # A hidden copy that comes first must not stand for a visible one.
-            known = (url, text, hidden) in self._seen or (not text and self._has(url, hidden))
-            if known or self._is_one_too_many(host):
+            if (seen := (url, text, hidden)) in self._seen or (not text and self._has(url, hidden)):
                 continue
-            self._seen.add((url, text, hidden))
+            if len(self.links) >= limits.LINKS.most:
+                self._overruns.note(limits.LINKS)
+                if host in self._hosts:
+                    continue
+            self._seen.add(seen)
             self._hidden[url] = hidden and self._hidden.get(url, True)
             self._hosts.add(host)
             self.links.append(Link(url, host, text, hidden, via, attachment))
             if hops < _MAX_HOPS:
-                pending += [(inner, "", host, hops + 1) for inner in _carried(url, host)]
+                for inner in _carried(url, host):
+                    pending.append((inner, "", host, hops + 1))
 
     def _has(self, url: str, hidden: bool) -> bool:
         return url in self._hidden and (hidden or not self._hidden[url])
 
-    def _is_one_too_many(self, host: str) -> bool:
-        return self._overruns.exceeded(limits.LINKS, len(self.links) + 1) and host in self._hosts
 
-
-def _resolve(href: str, base: str) -> tuple[str, str] | None:
+def resolve(href: str, base: str) -> tuple[str, str] | None:
     """Return the address and host that a click would open, if it opens a host at all."""
-    if (plain := _PLAIN_URL.fullmatch(href)) and "/." not in href and len(plain[1]) <= MAX_HOST:
-        return href[:_MAX_URL], plain[1]
+    if (plain := _PLAIN_URL.fullmatch(href)) and not _DOT_SEGMENT.search(href, plain.end(1)):
+        host, path = plain.groups()
+        if len(host) <= MAX_HOST:
+            return (href[:_MAX_URL] if path else href + "/"), host
+    elif href.startswith("mailto:") or (not base and href[:1] in "#"):
+        return None
     return resolve_fully(href, base)
 
 
@@ -129,18 +134,21 @@ def resolve_fully(href: str, base: str) -> tuple[str, str] | None:
     return (address[:_MAX_URL], host) if 0 < len(host) <= MAX_HOST else None
 
 
-def _carried(url: str, host: str) -> Iterator[str]:
+def _carried(url: str, host: str) -> list[str]:
     rest = url[len("http://") + len(host) :]
+    found = []
     for match in _CARRIED.finditer(rest) if "aHR0c" in rest or "http" in rest.lower() else ():
         if match["base64"]:
             data = match["base64"].replace("-", "+").replace("_", "/").encode()
-            yield decode_base64(data).decode("latin-1")
+            found.append(decode_base64(data).decode("latin-1"))
         else:
             address = match["plain"] or unquote(match["escaped"])
-            yield unquote(address) if address[4:7].lower().lstrip("s").startswith("%3") else address
+            escaped_again = address[4:7].lower().lstrip("s").startswith("%3")
+            found.append(unquote(address) if escaped_again else address)
     if (amp := _AMP_PATH.match(url)) and _AMP_HOST.search(host):
-        yield ("https://" if amp[1] else "http://") + unquote(amp[2])
+        found.append(("https://" if amp[1] else "http://") + unquote(amp[2]))
     elif host.endswith(".translate.goog"):
         # The target's dots become dashes, and its dashes are doubled.
         label = host.removesuffix(".translate.goog")
-        yield "https://" + "-".join(part.replace("-", ".") for part in label.split("--"))
+        found.append("https://" + "-".join(part.replace("-", ".") for part in label.split("--")))
+    return found

@@ -1,15 +1,20 @@
 """A message as its recipient sees it: what reading yields and every check receives."""
 
 from dataclasses import dataclass, field
+from typing import Any
+
+from msgspec import Struct
 
 from mailweir.message.addresses import Address
 from mailweir.message.headers import Headers
 from mailweir.message.limits import Limit
 from mailweir.text.words import Disguise
 
+# What one check has worked out and the next would work out again. It ends with the scan.
+WorkedOut = dict[object, Any]
 
-@dataclass(frozen=True, slots=True)
-class Link:
+
+class Link(Struct, frozen=True, gc=False):
     url: str
     host: str  # Lower case and ASCII (punycode), or an IP address without brackets.
     text: str = ""  # What an anchor shows; empty for an address that is written out.
@@ -24,6 +29,7 @@ class Attachment:
     type: str  # As declared, which proves nothing.
     data: bytes = field(repr=False)
     inline: bool = False  # Meant to be shown in the body, like a logo.
+    worked_out: WorkedOut = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
     def extension(self) -> str:
@@ -32,8 +38,7 @@ class Attachment:
         return extension.lower() if dot else ""
 
 
-@dataclass(slots=True)
-class Markup:
+class Markup(Struct):
     """How the HTML body was built."""
 
     forms: int = 0
@@ -44,8 +49,8 @@ class Markup:
     image_maps: int = 0
     made_up_tags: int = 0  # Distinct names that no version of HTML has.
     unused_text: int = 0  # Characters inside elements that never show theirs, such as <title>.
-    image_hosts: list[str] = field(default_factory=list)
-    anchors: list[str] = field(default_factory=list)  # Each visible one's target, as written.
+    image_hosts: list[str] = []
+    anchors: list[str] = []  # Each visible one's target, as written.
 
 
 @dataclass(slots=True)
@@ -71,3 +76,12 @@ class Message:
     attachments: list[Attachment]
     oddities: frozenset[str]  # What no mail program would write in a part's headers.
     limits: list[Limit]  # Those that the message went past.
+    worked_out: WorkedOut = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    @property
+    def vocabulary(self) -> set[str]:
+        """Each of `words` once."""
+        found: set[str] | None = self.worked_out.get("vocabulary")
+        if found is None:
+            found = self.worked_out["vocabulary"] = set(self.words)
+        return found

@@ -1,7 +1,6 @@
 """From the bytes of a message to what its recipient sees."""
 
 import re
-from dataclasses import fields
 
 from mailweir.message import charsets, limits, mime
 from mailweir.message.addresses import first_address
@@ -194,7 +193,7 @@ def _differs(text: str, shown_words: list[str]) -> bool:
 
 
 def _add(total: Markup, more: Markup) -> None:
-    for name in (each.name for each in fields(Markup)):
+    for name in Markup.__struct_fields__:
         value = getattr(total, name)
         value += getattr(more, name)  # In place for a list, so that many parts stay linear.
         setattr(total, name, value)

@@ -3,6 +3,8 @@
 import binascii
 import re
 
+import pybase64
+
 _ALPHABET = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 _NOT_BASE64 = bytes(set(range(256)) - set(_ALPHABET + b"="))
 _BASE64_OR_BLANK = _ALPHABET + b"= \t\r\n"
@@ -18,7 +20,10 @@ _UU_FILE = re.compile(
 
 def decode(body: bytes, encoding: str) -> bytes:
     if encoding == "base64":
-        return decode_base64(_without_trailer(body))
+        try:
+            return pybase64.b64decode(body.replace(b"\r", b"").replace(b"\n", b""), validate=True)
+        except binascii.Error:
+            return decode_base64(_without_trailer(body))
     if encoding == "quoted-printable":
         # RFC 2045 section 6.7: relays may add blanks after a soft line break.
         return binascii.a2b_qp(_SOFT_BREAK_WITH_BLANKS.sub(b"=", body))

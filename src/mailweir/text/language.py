@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import cache
+from itertools import chain
 
 from turbohtml.detect import LanguageDetection, detect_language
 
@@ -26,9 +27,12 @@ _LEAD = 1.4  # Over the next language. Close relatives share too many words to r
 
 
 def language_of(words: list[str]) -> str | None:
-    sample = [word for word in _sample(words) if not word[0].isdigit()]
+    sample = _sample(words)
+    if not "".join(sample).isalpha():
+        sample = [word for word in sample if not word[0].isdigit()]
     # The detector picks the script by letters, and one Chinese letter can be a whole word.
-    other_script = [word for word in sample if word[0] > "\u036f"]
+    latin = max(sample, default="") < "\u0370"
+    other_script = [] if latin else [word for word in sample if word[0] > "\u036f"]
     if 2 * len(other_script) > len(sample):
         sample = other_script
         if 2 * sum("\u0e80" <= word[0] <= "\u0eff" for word in sample) > len(sample):
@@ -44,15 +48,16 @@ def _of_latin_script(sample: list[str]) -> str | None:
     language that it lacks under one that it has: Irish as English.
     """
     languages_of = _common_words()
-    common = [word for word in sample if word in languages_of]
-    votes = Counter(language for word in common for language in languages_of[word])
-    (best, most), (_, second) = [*votes.most_common(2), ("", 0), ("", 0)][:2]
+    common = list(filter(languages_of.__contains__, sample))
+    votes = Counter(chain.from_iterable(map(languages_of.__getitem__, common)))
+    (best, most), (_, second) = [*votes.most_common(), ("", 0), ("", 0)][:2]
     # One word, however often, may be chance: "to" is Polish and Finnish too.
-    distinct = sum(best in languages_of[word] for word in set(common))
+    distinct = len(_words_by_language().get(best, frozenset()).intersection(common))
     if distinct > 1 and most >= max(_COMMON_SHARE * len(sample), _LEAD * second):
         return best
     guess = _detected(sample)
-    return best if distinct > 1 and guess in _listed() and most >= 2 * votes[guess or ""] else guess
+    overruled = distinct > 1 and guess in _words_by_language() and most >= 2 * votes[guess or ""]
+    return best if overruled else guess
 
 
 def _detected(sample: list[str]) -> str | None:
@@ -61,8 +66,11 @@ def _detected(sample: list[str]) -> str | None:
 
 
 @cache
-def _listed() -> frozenset[str]:
-    return frozenset(row.partition(" ")[0] for row in data.rows("common_words.txt"))
+def _words_by_language() -> dict[str, frozenset[str]]:
+    words_of: dict[str, frozenset[str]] = {}
+    for language, *words in map(str.split, data.rows("common_words.txt")):
+        words_of[language] = words_of.get(language, frozenset()).union(words)
+    return words_of
 
 
 @cache
@@ -78,5 +86,8 @@ def _sample(words: list[str]) -> list[str]:
     if len(words) <= _SAMPLES * _SAMPLE_WORDS:
         return words
     step = len(words) / _SAMPLES
-    starts = (int((index + 0.5) * step) - _SAMPLE_WORDS // 2 for index in range(_SAMPLES))
-    return [word for start in starts for word in words[start : start + _SAMPLE_WORDS]]
+    sample = []
+    for index in range(_SAMPLES):
+        start = int((index + 0.5) * step) - _SAMPLE_WORDS // 2
+        sample += words[start : start + _SAMPLE_WORDS]
+    return sample

@@ -9,11 +9,13 @@ _INVISIBLE = (
     "\u200b-\u200f\u202a-\u202e\u2060-\u206f\u3164\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufff8"
     "\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff"
 )
-_INVISIBLE_RUN = re.compile(f"[{_INVISIBLE}]+")
-_ASCII_CONTROLS = bytes([*range(9), *range(0x0E, 0x20), 0x7F])
+_INVISIBLE_RUN = re.compile(f"[{_INVISIBLE}][{_INVISIBLE}]*+")  # Searched faster than with "+".
+_USUAL = bytes([*range(0x09, 0x0E), *range(0x20, 0x7F)])
 # Alphabets that need no joiners or break hints. Persian, Indic scripts, Thai and emoji do.
 _LETTER = "a-zA-Z\u00c0-\u024f\u0370-\u052f"
-_INSIDE_WORD = re.compile(f"[{_LETTER}](?!\u00ad[{_LETTER}])[{_INVISIBLE}]++(?=[{_LETTER}])")
+_INSIDE_WORD = re.compile(
+    f"[{_INVISIBLE}](?<=[{_LETTER}].)(?!(?<=\u00ad)[{_LETTER}])[{_INVISIBLE}]*+(?=[{_LETTER}])"
+)
 # A soft hyphen marks a syllable; three single letters in a row are no syllables.
 _HYPHENATED_LETTERS = re.compile(f"\u00ad(?:[{_LETTER}]\u00ad){{3,}}")
 # UAX #15 section 13: sorting a longer run of combining marks takes quadratic time.
@@ -27,20 +29,29 @@ _HEX = re.compile(r"[0-9a-f]+")
 _UNSPEAKABLE = re.compile(r"[^aeiouy]{4}|^[^aeiouy]*$")
 
 
+def unusual_in(text: str) -> str:
+    """Return the characters that are not plain ASCII: a far shorter text to search for them."""
+    return text.encode().translate(None, _USUAL).decode()
+
+
 def clean(text: str) -> tuple[str, int]:
     """Return the NFKC form without invisible characters, and how many of them split words."""
-    if text.isascii():
-        data = text.encode()
-        if len(data.translate(None, _ASCII_CONTROLS)) == len(data):
-            return text, 0
-    visible, runs = _INVISIBLE_RUN.subn("", text)
+    if (text.isascii() and text.isprintable()) or not (unusual := unusual_in(text)):
+        return text, 0
     splits = 0
-    if runs:
+    if _INVISIBLE_RUN.search(unusual):
         splits = len(_INSIDE_WORD.findall(text)) + len(_HYPHENATED_LETTERS.findall(text))
-    if len(visible) > _SHORT_TEXT and not unicodedata.is_normalized("NFKD", visible):
-        visible = _LONG_RUN_OF_SIGNS.sub(r"\1 ", visible)
-    # NFKC would glue these to the word before: Brand™ is not "brandtm".
-    return unicodedata.normalize("NFKC", visible.replace("™", " ").replace("℠", " ")), splits
+        text = _INVISIBLE_RUN.sub("", text)
+        unusual = unusual_in(text)
+    long = len(text) > _SHORT_TEXT and len(unusual) > 30
+    if long and _LONG_RUN_OF_SIGNS.search(unusual) and not unicodedata.is_normalized("NFKD", text):
+        text = _LONG_RUN_OF_SIGNS.sub(r"\1 ", text)
+    # NFKC would glue the marks to the word before: Brand™ is not "brandtm". The other two are the
+    # commonest that it changes, and it returns a text that needs no change at once.
+    for written, meant in (("™", " "), ("℠", " "), ("\xa0", " "), ("…", "...")):
+        if written in unusual:
+            text = text.replace(written, meant)
+    return unicodedata.normalize("NFKC", text), splits
 
 
 def fold_digits(word: str) -> str:

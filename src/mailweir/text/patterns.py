@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 # Both searches start from a rare character: trying each pattern at each word costs five times more.
 _ADDRESS_SIGN = re.compile(r"[.:](?:\w|//)")
-_RUN_END = re.compile(r"[\s<>\"]|\Z")
-_RUN_START = re.compile(r"[^\s<>\"]*+")
+_RUN = re.compile(r"[!#-;=?-~]*+[^\s<>\"]*+")  # The first class is only the quicker to test.
 _LOOK_BACK = 320  # Characters: the longest mail address.
 _LABEL = r"(?:[a-z0-9\u00c0-\u024f\u0370-\u052f_-]{1,63}+)"
 _URL_REST = r"[^\s<>\"\u3000-\u303f]"
@@ -87,17 +86,24 @@ def take_addresses(text: str, is_web_host: Callable[[str, bool], bool]) -> Taken
     pieces = []
     done = 0
     while sign := _ADDRESS_SIGN.search(text, done):
-        before = text[max(done, sign.start() - _LOOK_BACK) : sign.start()]
-        start = sign.start() - _RUN_START.match(before[::-1]).end()  # type: ignore[union-attr]
-        end = _RUN_END.search(text, sign.end()).start()  # type: ignore[union-attr]
-        pieces += [text[done:start], _ADDRESS.sub(take, text[start:end])]
-        done = end
+        place = sign.start()
+        before = text[max(done, place - _LOOK_BACK) : place]
+        start = place - _RUN.match(before[::-1]).end()  # type: ignore[union-attr]
+        pieces.append(text[done:start])
+        done = _RUN.match(text, place).end()  # type: ignore[union-attr]
+        run = text[start:done]
+        if run.startswith(("https://", "http://")) and run.isascii() and run[-2:] != "//":
+            kinds.add("url")
+            links.append(_without_punctuation(run))
+            pieces.append(" ")
+        else:
+            pieces.append(_ADDRESS.sub(take, run))
     return Taken("".join([*pieces, text[done:]]), kinds, links)
 
 
 def _without_punctuation(url: str) -> str:
     """Drop what belongs to the sentence: a full stop, or a bracket that the link did not open."""
-    if (markdown := url.find("](")) > 0:
+    if "]" in url and (markdown := url.find("](")) > 0:
         url = url[:markdown]
     for _ in range(_MAX_PUNCTUATION):
         last = url[-1]

@@ -1,15 +1,14 @@
 """Split text into normalised words, in any script."""
 
 import re
+import string
 import unicodedata
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import lru_cache
-from itertools import compress
-from operator import not_
 
+import msgspec
+
+from mailweir.memo import Memo
 from mailweir.text.confusables import unmix
-from mailweir.text.normalise import fold_digits
+from mailweir.text.normalise import fold_digits, unusual_in
 
 MAX_WORD = 64  # Characters. A longer run is a code or padding, and is cut.
 
@@ -19,14 +18,16 @@ _UNSPACED = (
     "\uf900-\ufaff\U00020000-\U000323af"
 )
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]{{1,1000}}")
-_KEEP = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789'"
-_ASCII_SEPARATORS = bytes(byte if byte in _KEEP or byte > 0x7F else 0x20 for byte in range(256))
+_LETTERS = string.ascii_letters.encode()
+_IN_WORDS = _LETTERS + b"0123456789'" + bytes(range(0x80, 0x100))
+_LOWER_OR_SPACE = bytes(byte if byte in _IN_WORDS else 0x20 for byte in range(256)).lower()
+# "a" for a letter, a space between words, and "#" for what needs a closer look.
+_KINDS = bytes(b" #a"[(byte in _IN_WORDS) + (byte in _LETTERS)] for byte in range(256))
+_TOO_LONG = b"a" * (MAX_WORD + 1)
 _APOSTROPHE_OUTSIDE_WORD = re.compile(r"(?<![^\W\d])'|'(?![^\W\d])")
-_CACHED_LENGTH = 60  # Bytes.
 
 
-@dataclass(slots=True)
-class Disguise:
+class Disguise(msgspec.Struct):
     """How often a text was written so that a person reads one word and a filter another."""
 
     invisible: int = 0
@@ -41,33 +42,29 @@ def split_words(text: str, disguise: Disguise | None = None) -> list[str]:
     """
     if not text.isascii():
         text = _space_out(text.replace("’", "'"))
-    spaced = text.encode().translate(_ASCII_SEPARATORS)
-    tokens = spaced.split()
-    if not tokens:
-        return []
+    written = text.encode() + b" "
+    kinds = written.translate(_KINDS).replace(_TOO_LONG, b"#" * len(_TOO_LONG))
     # Most tokens are ASCII letters and only need lowering. Python looks at the others alone.
-    plain = b" ".join(tokens).lower().decode().split(" ")
-    unusual: Iterable[int] = range(len(tokens))
-    if max(map(len, tokens)) <= MAX_WORD:
-        unusual = compress(unusual, map(not_, map(bytes.isalpha, tokens)))
-    words: list[str] = []
+    lowered = written.translate(_LOWER_OR_SPACE).decode("latin-1")
+    pieces = []
     done = 0
-    for place in unusual:
-        token = tokens[place]
-        found, mixed, leet = (_cached_words if len(token) < _CACHED_LENGTH else _words)(token)
-        words += plain[done:place]
-        words += found
-        done = place + 1
+    while (mark := kinds.find(b"#", done)) >= 0:
+        start = kinds.rfind(b" ", 0, mark) + 1
+        pieces.append(lowered[done:start])
+        done = kinds.find(b" ", mark)
+        words, mixed, leet = _WORDS_IN[written[start:done]]
+        pieces.append(words)
         if disguise and (mixed or leet):
             disguise.mixed += mixed
             disguise.leet += leet
-    return words + plain[done:]
+    pieces.append(lowered[done:])
+    return "".join(pieces).split()
 
 
 def _space_out(text: str) -> str:
-    runs = _UNSPACED_RUN.findall(text)
-    if not runs:
+    if not _UNSPACED_RUN.search(unusual_in(text)):
         return text
+    runs = _UNSPACED_RUN.findall(text)
     from icu4py.breakers import WordBreaker  # 40 MB of dictionaries that most mail never needs.
 
     # Setting a breaker up costs more than a run, so all the runs share one.
@@ -75,8 +72,10 @@ def _space_out(text: str) -> str:
     return _UNSPACED_RUN.sub(lambda _: f" {next(spaced)} ", text)
 
 
-def _words(encoded: bytes) -> tuple[tuple[str, ...], int, int]:
+def _words(encoded: bytes) -> tuple[str, int, int]:
     token = encoded.decode()
+    if encoded.isdigit():
+        return token[:MAX_WORD], 0, 0
     if not token.isalnum():
         token = _APOSTROPHE_OUTSIDE_WORD.sub(" ", token)
         token = token.translate({ord(char): " " for char in set(token) if _separates(char)})
@@ -93,10 +92,10 @@ def _words(encoded: bytes) -> tuple[tuple[str, ...], int, int]:
         mixed += unmixed != written
         leet += word != lower
         words.append(word)
-    return tuple(words), mixed, leet
+    return " ".join(words), mixed, leet
 
 
-_cached_words = lru_cache(maxsize=16_384)(_words)
+_WORDS_IN = Memo(_words, most=16_384, longest=60)
 
 
 def _separates(char: str) -> bool:

@@ -110,7 +110,7 @@ def _filler(message: Message, markup: Markup) -> Iterator[Hit]:
             yield FILLER_HIDDEN.hit(f"{hidden:,} characters hidden, {len(message.text):,} shown")
     if markup.made_up_tags >= _LEAST_DISGUISES:
         yield FILLER_TAGS.hit(f"{markup.made_up_tags} names")
-    if max(map(len, message.words), default=0) >= _CODE_LENGTH:
+    if max(map(len, message.vocabulary), default=0) >= _CODE_LENGTH:
         codes = sum(len(word) >= _CODE_LENGTH and word.isascii() for word in message.words)
         if codes >= 2:
             yield FILLER_CODES.hit(f"{codes} strings")

@@ -89,6 +89,13 @@ class Parties:
 
 
 def parties_of(message: Message, brands: BrandTable) -> Parties:
+    parties: Parties | None = message.worked_out.get((Parties, brands))
+    if parties is None:
+        parties = message.worked_out[Parties, brands] = _parties(message, brands)
+    return parties
+
+
+def _parties(message: Message, brands: BrandTable) -> Parties:
     host = message.sender.host if message.sender else ""
     free_mail = is_free_mail(host)
     signatures = message.headers.raw_all("dkim-signature")[:_MOST_SIGNATURES]

@@ -11,6 +11,7 @@ from typing import Any
 from mailweir.files import unpack
 from mailweir.files.budget import FILE_SIZE, PDF_TOKENS, Budget, UnreadableError
 from mailweir.files.pdf.syntax import Reference, from_hex, parse
+from mailweir.message.model import WorkedOut
 
 _OBJECT = re.compile(rb"obj(?<![A-Za-z/]obj)(?![A-Za-z])")
 _NUMBER = re.compile(rb"(\d{1,10})[\0\s]++\d{1,5}[\0\s]*+\Z")
@@ -42,6 +43,18 @@ class Document:
         for stream in [stream for stream in self.streams if "First" in stream]:
             with budget.contained():
                 self._read_object_stream(stream)
+
+    @classmethod
+    def of(cls, data: bytes, budget: Budget, worked_out: WorkedOut) -> "Document":
+        """Open a file once for its links and for its survey, unless there is a fault to note."""
+        document: Document | None = worked_out.get(cls)
+        if document is None:
+            faults = budget.faults
+            document = cls(data, budget)
+            if budget.faults == faults:
+                worked_out[cls] = document
+        document.budget = budget
+        return document
 
     def get(self, dictionary: Any, key: str) -> Any:
         return self.resolve(dictionary.get(key)) if isinstance(dictionary, dict) else None

@@ -21,6 +21,7 @@ _ESCAPES = {b"n": b"\n", b"r": b"\r", b"t": b"\t", b"b": b"\b", b"f": b"\f"}
 _NAME_ESCAPE = re.compile(rb"#([0-9A-Fa-f]{2})")
 _NOT_HEX = bytes(set(range(256)) - set(b"0123456789abcdefABCDEF"))
 _MAX_NAME = 400  # Annex C allows 127 bytes, and each may be escaped.
+_SHORT_TOKEN = 32  # Bytes, which the limit on tokens bounds well enough.
 _MAX_STRING = 2**16
 
 
@@ -44,16 +45,19 @@ def parse(data: bytes, start: int, budget: Budget) -> Parsed:
         budget.spend(PDF_TOKENS)
         token = _TOKEN.match(data, position)
         assert token is not None
-        budget.exhaust(UNPACKED, token.end() - position)
-        kind, value = token.lastgroup, None
-        ended = kind is None or token["word"] in (b"endobj", b"stream", b"obj")
-        position = position if ended else token.end()
-        if kind == "comment":
+        kind, value, end = token.lastgroup, None, token.end()
+        if end - position > _SHORT_TOKEN:
+            budget.exhaust(UNPACKED, end - position)
+        ended = kind is None or (kind == "word" and token[kind] in (b"endobj", b"stream", b"obj"))
+        position = position if ended else end
+        if kind == "name":
+            value = _name(token[kind], budget)
+        elif kind == "comment":
             continue
-        if kind == "open":
+        elif kind == "open":
             stack.append((token["open"], []))
             continue
-        if ended or kind == "close":
+        elif ended or kind == "close":
             if stack:
                 opening, value = stack.pop()
                 if opening == b"<<":
@@ -61,8 +65,6 @@ def parse(data: bytes, start: int, budget: Budget) -> Parsed:
         elif kind == "string":
             value, position = _string(data, position, budget)
         else:
-            if escapes := (token["name"] or b"").count(b"#"):
-                budget.spend(PDF_TOKENS, escapes // 4)
             value = _simple(token)
         if not stack:
             return Parsed(value, position, dictionaries)
@@ -78,10 +80,15 @@ def _dictionary(items: list[Any]) -> dict[str, Any]:
     return entries
 
 
+def _name(written: bytes, budget: Budget) -> str:
+    name = written[:_MAX_NAME]
+    if escapes := written.count(b"#"):
+        budget.spend(PDF_TOKENS, escapes // 4)
+        name = _NAME_ESCAPE.sub(lambda escape: from_hex(escape[1]), name)
+    return name.decode("latin-1")
+
+
 def _simple(token: re.Match[bytes]) -> Any:
-    if (name := token["name"]) is not None:
-        name = _NAME_ESCAPE.sub(lambda escape: from_hex(escape[1]), name[:_MAX_NAME])
-        return name.decode("latin-1")
     if token["reference"]:
         return Reference(int(token["reference"]))
     if token["hex"] is not None:
