@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from mailweir.checks.base import Check, Finding
@@ -23,7 +24,6 @@ from mailweir.result import (
     Attested,
     Cancel,
     Estimate,
-    Group,
     Hit,
     Proved,
     Result,
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from mailweir.classifier.learning import Example, Label, Outcome
 
 _NO_SESSION = Session()
+_points = attrgetter("points")
 # RFC 5321 section 4.5.1 and RFC 2142: these must stay reachable, also for reports that quote spam.
 _ROLE_MAILBOXES = ("postmaster", "abuse")
 
@@ -167,48 +168,54 @@ class Scanner:
         return lesson.outcomes
 
     def _result(self, findings: list[Finding], message: Message, session: Session) -> Result:
-        cancels = [each for each in findings if isinstance(each, Cancel)]
-        hits = self._scored([each for each in findings if isinstance(each, Hit)], cancels)
-        clauses = [each.clause for each in findings if isinstance(each, Attested)]
-        score = round(sum((hit.points for hit in hits), 0.0), 2)
+        found: defaultdict[type, list[Any]] = defaultdict(list)
+        for finding in findings:
+            found[type(finding)].append(finding)
+        hits = self._scored(found[Hit], found[Cancel])
+        clauses = [each.clause for each in found[Attested]]
+        score = round(sum(map(_points, hits), 0.0), 2)
         return Result(
             score,
             self._action(score, hits, message, session),
             message.language,
-            next((each.probability for each in findings if isinstance(each, Estimate)), None),
+            found[Estimate][0].probability if found[Estimate] else None,
             tuple(hits),
-            tuple(each for each in findings if isinstance(each, Skipped)),
-            next((each.address for each in findings if isinstance(each, Proved)), None),
+            tuple(found[Skipped]),
+            found[Proved][0].address if found[Proved] else None,
             "; ".join([self.config.senders.name, *clauses]) if clauses else None,
         )
 
     def _scored(self, hits: list[Hit], cancels: list[Cancel]) -> list[Hit]:
         """Apply the site's points and the groups' caps. A symbol counts once, strongest first."""
         points = self.config.points
-        hits = [replace(h, points=points[h.name]) if h.name in points else h for h in hits]
+        if points:
+            hits = [replace(h, points=points[h.name]) if h.name in points else h for h in hits]
         scored: dict[str, Hit] = {}
-        spent: defaultdict[tuple[Group, bool], float] = defaultdict(float)
+        spent: defaultdict[tuple[str, float, bool], float] = defaultdict(float)
         for hit in sorted(hits, key=lambda hit: -abs(hit.points)):
             symbol = self._symbols[hit.name]
-            if hit.name in scored or any(symbol.is_cancelled_by(c, hit.points) for c in cancels):
+            if hit.name in scored:
+                continue
+            if cancels and any(symbol.is_cancelled_by(each, hit.points) for each in cancels):
                 continue
             if group := symbol.group:
-                side = (group, hit.points > 0)
+                side = (group.name, group.cap, hit.points > 0)
                 # A site that sets one symbol above its group's cap means it.
                 cap = max(group.cap, abs(points.get(hit.name, 0.0)))
                 size = round(max(0.0, min(abs(hit.points), cap - spent[side])), 2)
                 spent[side] += size
-                hit = replace(hit, points=size if hit.points > 0 else 0.0 - size)
+                if size != abs(hit.points):
+                    hit = Hit(hit.name, size if hit.points > 0 else 0.0 - size, hit.detail)
             scored[hit.name] = hit
-        return sorted(scored.values(), key=lambda hit: -hit.points)
+        return sorted(scored.values(), key=_points, reverse=True)
 
     def _action(self, score: float, hits: list[Hit], message: Message, session: Session) -> Action:
         if score < self.config.thresholds.tag:
             return "accept"
-        hard = any(hit.points > 0 and self._symbols[hit.name].hard for hit in hits)
-        if score < self.config.thresholds.reject or not hard or _is_for_role(message, session):
+        if score < self.config.thresholds.reject:
             return "tag"
-        return "reject"
+        hard = any(hit.points > 0 and self._symbols[hit.name].hard for hit in hits)
+        return "reject" if hard and not _is_for_role(message, session) else "tag"
 
 
 def _is_for_role(message: Message, session: Session) -> bool:

@@ -7,6 +7,8 @@ from enum import IntEnum
 from functools import lru_cache
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from mailweir.brands.spelling import look, loose_look, plain, without_accents
 from mailweir.brands.table import Brand, BrandTable, Rarity, is_free_mail
 from mailweir.message.hosts import is_ip, listed, registered_domain, unicode_host
@@ -47,7 +49,7 @@ class Resemblance(NamedTuple):
     domain: str  # The brand's domain that is imitated.
 
 
-class _Label(NamedTuple):
+class _Label(Struct, frozen=True):
     """The part of a brand's domain that people know it by."""
 
     text: str
@@ -110,6 +112,8 @@ def resemblance(host: str, table: BrandTable) -> Resemblance | None:
     found = [*_in_registered_label(label, suffix, index), *_in_subdomains(subdomains, index, table)]
     if "xn--" in host and any(map(_mixes_alphabets, [label, *subdomains])):
         found.append(Resemblance(Likeness.MIXED_SCRIPT, None, ""))
+    if not found:
+        return None
     if is_free_mail(registered_domain(host)) and not operators:
         # Real providers have names like ymail.com, and their users chose none of it.
         found = [each for each in found if each.likeness is Likeness.LOOKALIKE]
@@ -158,10 +162,9 @@ def _in_subdomains(labels: list[str], index: _Index, table: BrandTable) -> Itera
 def _in_words(text: str, index: _Index) -> Iterator[Resemblance]:
     """Find a brand among the words of a label, parted by hyphens or not at all."""
     words = text.split("-")
-    lured = any(_LURE_RUN.fullmatch(word) for word in words)
-    for word in dict.fromkeys([*words, text, "".join(words)]):
+    for word in dict.fromkeys([*words, text, "".join(words)]) if "-" in text else words:
         if known := index.by_text.get(word):
-            if lured or (known.unique and len(word) > 3):
+            if (known.unique and len(word) > 3) or any(map(_LURE_RUN.fullmatch, words)):
                 yield _as(Likeness.JOINED, known)
         elif (twin := _twin(word, index)) and not _is_spelling_of(word, twin.brand):
             yield _as(Likeness.LOOKALIKE, twin)

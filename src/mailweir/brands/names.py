@@ -3,10 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import accumulate
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from mailweir import data
 from mailweir.brands.spelling import loose_look, plain, unstyled, without_accents
@@ -36,8 +36,7 @@ _SHORTEST_LOOKALIKE = 5  # Shorter names collide with honest ones: LNG and ING, 
 _SHORTEST_SPLIT_ANYWHERE = 8  # Shorter ones too: De Tran and Detran, Hu Lu and Hulu.
 
 
-@dataclass(frozen=True, slots=True)
-class Claim:
+class Claim(Struct, frozen=True):
     """A brand that a text names."""
 
     brand: Brand
@@ -46,14 +45,14 @@ class Claim:
     other_words: tuple[str, ...]  # Those that a brand would not add to its own name.
 
 
-class _Entry(NamedTuple):
+class _Entry(Struct, frozen=True):
     brand: Brand
     rarity: Rarity
     spelling: str
     breaks: frozenset[int]  # The offsets at which the brand itself parts its name.
 
 
-class _Piece(NamedTuple):
+class _Piece(Struct, frozen=True, gc=False):
     plain: str
     look: str
     written: str
@@ -90,11 +89,12 @@ class _Index:
     def pieces(self, text: str) -> list[_Piece]:
         if self._known_runs and not text.isascii():
             text = self._known_runs.sub(r" \g<0> ", text)
-        return [
-            _Piece(plain(part), loose_look(part), part, position == 0)
-            for word in _WORD.findall(text)
-            for position, part in enumerate(_INNER_CAPITAL.split(word))
-        ]
+        pieces = []
+        for word in _WORD.findall(text):
+            parts = (word,) if word[1:].islower() else _INNER_CAPITAL.split(word)
+            for position, part in enumerate(parts):
+                pieces.append(_Piece(plain(part), loose_look(part), part, position == 0))
+        return pieces
 
 
 _index = lru_cache(maxsize=8)(_Index)
@@ -116,6 +116,8 @@ def claim(text: str, table: BrandTable) -> Claim | None:
 
 def claims(text: str, table: BrandTable) -> tuple[Claim, ...]:
     """Return every brand that a name or subject claims, in order."""
+    if not text:
+        return ()
     cleaned, splits = clean(text[: MAX_TEXT * 30])
     styled = not text.isascii() and _STYLED_LETTER.search(text) is not None
     return _claims(" ".join(cleaned.split())[:MAX_TEXT], styled or splits > 0, table)

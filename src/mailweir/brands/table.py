@@ -104,7 +104,10 @@ class BrandTable:
 
     def sender_brand(self, host: str) -> Brand | None:
         """Return the brand that an address at this host belongs to, if the address is genuine."""
-        return next((brand for brand in self.operators(host) if brand.sends_from(host)), None)
+        for brand in self.operators(host):
+            if brand.sends_from(host):
+                return brand
+        return None
 
 
 @lru_cache(maxsize=8)

@@ -23,9 +23,10 @@ class Counts:
             return np.zeros((len(keys), self.rows.shape[1]))
         places = self.keys.searchsorted(keys)
         known = self.keys.take(places, mode="clip") == keys
-        rows: NDArray[np.float64] = self.rows.take(places, axis=0, mode="clip").astype(np.float64)
-        rows *= known[:, None]
-        return rows
+        # By columns, which is how they are used and numpy's loops are long.
+        columns = self.rows.take(places, axis=0, mode="clip").T.astype(np.float64, order="C")
+        columns *= known
+        return columns.T
 
     def plus(self, change: "Counts") -> "Counts":
         """Return the sum, in which no count is below zero and no row is empty."""

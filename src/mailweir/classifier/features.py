@@ -5,10 +5,11 @@ be added, but a name, once given, keeps its meaning and its hash.
 """
 
 import re
+import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
@@ -27,11 +28,10 @@ _MAX_DOMAINS = 20
 _MIN_HIDDEN = 300  # Characters; a preview line is shorter.
 _LETTERS = re.compile(r"[^\W\d_]{2,}")
 _MIX = np.uint64(0x9E3779B97F4A7C15)
-_HALF = np.uint64(32)
+_LOWER, _UPPER = (0, 1) if sys.byteorder == "little" else (1, 0)
 
 
-@dataclass(frozen=True, slots=True)
-class Features:
+class Features(Struct, frozen=True):
     words: list[str]  # In order: each is a feature, and so is each adjacent pair.
     facts: list[str]  # Every other feature, by name.
 
@@ -74,14 +74,18 @@ def keys_of(
     The language salts the key. Each language thus has counts of its own, and no feature can
     stand in for the language itself.
     """
-    salted = (hashes ^ np.uint64(xxh3_64_intdigest(language.encode()))) * _MIX
-    # With its index in the lower half, one plain sort orders both.
-    packed = salted >> _HALF << _HALF | np.arange(len(hashes), dtype=np.uint64)
+    packed = hashes ^ np.uint64(xxh3_64_intdigest(language.encode()))
+    packed *= _MIX
+    # The upper half is the key. With its index as the lower half, one plain sort orders both.
+    halves = packed.view(np.uint32)
+    halves[_LOWER::2] = np.arange(len(hashes))
     packed.sort()
-    keys = (packed >> _HALF).astype(np.uint32)
-    first = np.ones(len(keys), np.bool_)
+    keys = halves[_UPPER::2]
+    first = np.empty(len(keys), np.bool_)
+    first[:1] = True
     np.not_equal(keys[1:], keys[:-1], out=first[1:])
-    return keys[first], packed[first].astype(np.uint32)
+    halves = packed.compress(first).view(np.uint32)
+    return halves[_UPPER::2].copy(), halves[_LOWER::2]
 
 
 def features_of(message: Message) -> Features:
@@ -107,7 +111,7 @@ def _links(message: Message) -> Iterator[str]:
     names = [host for host in hosts if not is_ip(host)]
     if len(names) < len(hosts):
         yield "url:ip"
-    if any("xn--" in host for host in names):
+    if "xn--" in " ".join(names):
         yield "url:punycode"
     if any(listed(host, data.entries("shorteners.txt")) for host in names):
         yield "url:shortener"
@@ -177,7 +181,7 @@ def _headers(message: Message) -> Iterator[str]:
     ):
         yield "hdr:priority:high"
     mailer = headers.raw("x-mailer") or headers.raw("user-agent")
-    if words := _LETTERS.findall(mailer[:100].decode("latin-1").lower()):
+    if words := mailer and _LETTERS.findall(mailer[:100].decode("latin-1").lower()):
         yield f"hdr:mailer:{'_'.join(words[:2])}"
-    if hops := sum(name == b"received" for name, _ in headers.fields):
+    if hops := headers.count("received"):
         yield f"hdr:hops:{min(hops, 8)}"

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from mailweir.classifier import judges
@@ -29,8 +29,7 @@ _CLUES = 5
 _NONE = (0.0, 0.0)
 
 
-@dataclass(frozen=True, slots=True)
-class Judgement:
+class Judgement(Struct, frozen=True):
     log_odds: float = 0.0
     confidence: float = 0.0
     clues: Sequence[str] = ()
@@ -65,7 +64,7 @@ class Evidence:
 
     def log_odds(self, method: Method, spam_column: int) -> tuple[float, NDArray[np.float64]]:
         weights = self.weights(spam_column)
-        if not weights.any():
+        if not np.count_nonzero(weights):
             return 0.0, weights
         fisher = judges.fisher_log_odds(weights)
         if method == "fisher":

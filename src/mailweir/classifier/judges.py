@@ -11,7 +11,8 @@ _PRIOR_STRENGTH = 1.0  # Robinson's s: how many sightings the neutral 0.5 is wor
 _MIN_WEIGHT = math.log(0.6 / 0.4)  # Fisher's method treats many weak clues as a strong one.
 AT_99, AT_999, MAX_LOG_ODDS = math.log(99), math.log(999), math.log(9_999)
 _LOG_FACTORIALS = np.array([math.lgamma(i + 1) for i in range(STRONGEST)])
-_STEPS = np.arange(STRONGEST)
+_STEPS = np.arange(STRONGEST, dtype=np.float64)
+_total = np.add.reduce  # What the `sum` method calls, after some work of its own.
 
 
 class Calibration(NamedTuple):
@@ -51,19 +52,20 @@ def linear_score(weights: NDArray[np.float64]) -> float:
     Every feature has a say, where Fisher's method hears only the strongest. The weights come from
     totals alone, so the order of learning does not matter and forgetting is exact.
     """
-    return float(weights.sum()) / math.sqrt(len(weights) + 1)
+    return float(_total(weights)) / math.sqrt(len(weights) + 1)
 
 
 def fisher_log_odds(weights: NDArray[np.float64]) -> float:
     """Combine the strongest clues by two chi-squared tests, one for each class."""
     strengths = np.abs(weights)
-    clues = weights[strengths >= _MIN_WEIGHT]
-    if len(clues) > STRONGEST:
-        clues = weights[strengths.argpartition(-STRONGEST)[-STRONGEST:]]
-    if not len(clues):
+    strong = (strengths >= _MIN_WEIGHT).nonzero()[0]
+    if len(strong) > STRONGEST:
+        strong = strengths.argpartition(-STRONGEST)[-STRONGEST:]
+    if not len(strong):
         return 0.0
-    against_ham = float(np.log1p(np.exp(clues)).sum())  # The sum of -ln(1 - p).
-    against_spam = against_ham - float(clues.sum())  # The sum of -ln(p).
+    clues = weights.take(strong)
+    against_ham = float(_total(np.log1p(np.exp(clues))))  # The sum of -ln(1 - p).
+    against_spam = against_ham - float(_total(clues))  # The sum of -ln(p).
     spam = 1 - _chi_squared_tail(against_ham, len(clues))
     ham = 1 - _chi_squared_tail(against_spam, len(clues))
     probability = min(max((1 + spam - ham) / 2, 1e-9), 1 - 1e-9)
@@ -73,7 +75,7 @@ def fisher_log_odds(weights: NDArray[np.float64]) -> float:
 def _chi_squared_tail(half: float, clues: int) -> float:
     """P(X >= 2 * half) with 2 * clues degrees of freedom: a Poisson sum, taken in logarithms."""
     terms = _STEPS[:clues] * math.log(half) - _LOG_FACTORIALS[:clues] - half
-    return min(float(np.exp(terms).sum()), 1.0)
+    return min(float(_total(np.exp(terms))), 1.0)
 
 
 def clamped(log_odds: float) -> float:

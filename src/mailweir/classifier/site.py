@@ -3,7 +3,7 @@
 A message's own features are never stored, because they could be turned back into its text.
 """
 
-import secrets
+import os
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import blake2b
@@ -21,7 +21,7 @@ FILE_NAME = "site.model"
 
 @dataclass(frozen=True)
 class SiteModel:
-    secret: bytes = field(default_factory=lambda: secrets.token_bytes(16), repr=False)
+    secret: bytes = field(default_factory=lambda: os.urandom(16), repr=False)
     counts: Counts = field(default_factory=Counts)
     ledger: Ledger = field(default_factory=Ledger)
     totals: Totals = field(default_factory=dict)
@@ -81,6 +81,7 @@ class SiteFollower:
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / FILE_NAME
+        self._name = str(self._path)
         self._loaded: tuple[tuple[int, ...] | None, SiteModel] = (None, SiteModel())
 
     def last_seen(self) -> SiteModel:
@@ -89,16 +90,16 @@ class SiteFollower:
 
     def latest(self) -> SiteModel:
         loaded = self._loaded
-        if (stamp := _stamp(self._path)) != loaded[0]:
+        if (stamp := _stamp(self._name)) != loaded[0]:
             loaded = self._loaded = (stamp, load_site(self._path))
         return loaded[1]
 
 
-def _stamp(path: Path) -> tuple[int, ...] | None:
+def _stamp(path: Path | str) -> tuple[int, ...] | None:
     try:
-        status = path.stat()
+        status = os.stat(path)  # noqa: PTH116  # Once a message, and Path.stat takes twice as long.
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
-        raise unreadable(path, error) from None
+        raise unreadable(Path(path), error) from None
     return status.st_ino, status.st_size, status.st_mtime_ns

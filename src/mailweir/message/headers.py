@@ -4,6 +4,7 @@ import binascii
 import re
 from collections.abc import Iterator
 from itertools import islice
+from operator import itemgetter
 
 from mailweir.message import charsets, limits
 from mailweir.message.transfer import decode_base64
@@ -16,23 +17,30 @@ _SHOWN_NAMES = (
     b"content-type", b"content-transfer-encoding", b"content-disposition",
 )  # fmt: skip
 _ENCODED_WORD = re.compile(rb"=\?([^?\s]{1,64}+)\?([bBqQ])\?([^?]*+)\?=")
+_value = itemgetter(1)
 
 
 class Headers:
     """The fields of a message or part, in order. Names are lower case."""
 
-    __slots__ = ("_first", "fields")
+    __slots__ = ("_first", "_names", "fields")
 
     def __init__(self, block: bytes, overruns: limits.Overruns) -> None:
         if len(block) <= limits.FIELD_SIZE.most and block.count(b"\n") < limits.HEADERS.most:
             found = FIELD.findall(block)
         else:
             found = list(_fields_within_limits(block, overruns))
-        self.fields: list[tuple[bytes, bytes]] = [(name.lower(), value) for name, value in found]
+        self._names = [name.lower() for name, _ in found]
+        self.fields: list[tuple[bytes, bytes]] = list(
+            zip(self._names, map(_value, found), strict=True)
+        )
         self._first = dict(reversed(self.fields))
 
     def __contains__(self, name: str) -> bool:
         return name.encode() in self._first
+
+    def count(self, name: str) -> int:
+        return self._names.count(name.encode())
 
     def raw(self, name: str) -> bytes:
         """Return the first field of this name, unfolded but not decoded."""
@@ -46,7 +54,7 @@ class Headers:
 
     def text(self, name: str) -> str:
         """Return the first field of this name as a mail client shows it."""
-        return decode_value(self.raw(name))
+        return decode_value(value) if (value := self.raw(name)) else ""
 
 
 def _fields_within_limits(block: bytes, overruns: limits.Overruns) -> Iterator[tuple[bytes, bytes]]:

@@ -61,3 +61,12 @@ def listed(host: str, domains: Container[str]) -> str | None:
             return host
         host = host.partition(".")[2]
     return None
+
+
+def with_parents(host: str) -> list[str]:
+    """Return a host and each name above it: `a.b.example`, `b.example`, `example`."""
+    names = []
+    while host:
+        names.append(host)
+        host = host.partition(".")[2]
+    return names

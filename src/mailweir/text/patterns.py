@@ -57,8 +57,8 @@ def take_patterns(text: str, is_web_host: Callable[[str, bool], bool]) -> Taken:
         kinds.add(kind)
         return " "
 
-    text, segwit = _SEGWIT.subn(" ", text)
-    if segwit:
+    if "bc1" in text and _SEGWIT.search(text):
+        text = _SEGWIT.sub(" ", text)
         kinds.add("btc")
     return Taken(_NUMBER.sub(take_number, text), kinds, links)
 

@@ -1,13 +1,12 @@
 """A body with nothing in it to read, or with more in it than the reader sees."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 
 from mailweir import data
 from mailweir.checks.fitted import fitted
 from mailweir.checks.profile.parties import UNKNOWN, Parties
-from mailweir.message import Markup, Message
+from mailweir.message import Link, Markup, Message
 from mailweir.message.hosts import listed
 from mailweir.result import Group, Hit
 from mailweir.text.normalise import clean
@@ -77,28 +76,38 @@ def check(message: Message, parties: Parties) -> Iterator[Hit]:
 def _thin(message: Message, markup: Markup, parties: Parties) -> Iterator[Hit]:
     if parties.links_home:
         return
-    targets = Counter(markup.anchors)
+    targets = set(markup.anchors)
     if markup.shown_words < _FEW_WORDS and parties.away and 0 < len(targets) <= _FEW_LINKS:
         wordless = any(not each.text and each.url in targets for each in message.links)
         if wordless or markup.images:
             yield BODY_IMAGE_ONLY.hit(f"{markup.shown_words} words, {len(targets)} links")
     if parties.away and 0 < len(targets) <= 2 and not message.plain_text.strip():
         yield BODY_BARE_BUTTON.hit(next(iter(parties.away)))
-    if parties.away and len(targets) <= 2 and max(targets.values(), default=0) >= 3:
-        yield BODY_ONE_TARGET.hit(f"{max(targets.values())} links to one address")
+    if (
+        parties.away
+        and 0 < len(targets) <= 2
+        and (most := max(map(markup.anchors.count, targets))) >= 3
+    ):
+        yield BODY_ONE_TARGET.hit(f"{most} links to one address")
     if parties.away and len(message.links) <= 20:
-        leaving = {each.url for each in message.links if _UNSUBSCRIBE.search(each.text)}
-        offers = (
-            each for each in message.links if each.text and not _UNSUBSCRIBE.search(each.text)
-        )
-        if same := next((each for each in offers if each.url in leaving), None):
-            yield BODY_FALSE_UNSUBSCRIBE.hit(f'"{same.text}" opens the same address')
+        yield from _false_unsubscribe([each for each in message.links if each.text])
     hosts = markup.image_hosts
-    borrowed = [host for host in hosts if listed(host, data.entries("image_hosts.txt"))]
+    free = {host for host in set(hosts) if listed(host, data.entries("image_hosts.txt"))}
+    borrowed = [host for host in hosts if host in free] if free else []
     if borrowed and 2 * len(borrowed) >= len(hosts):
         yield BODY_BORROWED_IMAGES.hit(borrowed[0])
     if markup.image_maps and markup.shown_words < 4 * _FEW_WORDS:
         yield BODY_IMAGE_MAP.hit(f"{markup.image_maps} regions")
+
+
+def _false_unsubscribe(links: list[Link]) -> Iterator[Hit]:
+    if len({each.url for each in links}) == len(links):
+        return
+    leaving = {each.url for each in links if _UNSUBSCRIBE.search(each.text)}
+    for each in links:
+        if each.url in leaving and not _UNSUBSCRIBE.search(each.text):
+            yield BODY_FALSE_UNSUBSCRIBE.hit(f'"{each.text}" opens the same address')
+            return
 
 
 def _filler(message: Message, markup: Markup) -> Iterator[Hit]:

@@ -2,10 +2,10 @@
 
 import re
 from enum import IntEnum, auto
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from mailweir import data
-from mailweir.message.hosts import has_known_suffix, is_ip, listed, registered_domain
+from mailweir.message.hosts import has_known_suffix, is_ip, listed, registered_domain, with_parents
 
 _LETTER_RUNS = re.compile(r"[a-z]{3,}")
 _LETTER_DIGIT_CHANGES = re.compile(r"[a-z]\d|\d[a-z]")
@@ -20,6 +20,7 @@ _HELP_DESKS = frozenset(
     "atlassian.net force.com freshdesk.com helpscoutapp.com intercom-mail.com qualtrics.com "
     "salesforce.com service-now.com surveymonkey.com zendesk.com zohodesk.com".split()
 )
+_FREE_LISTS = ("free_sites.txt", "free_files.txt", "free_pages.txt")
 _OFFICIAL = re.compile(r"\.(?:gov|mil|gov\.uk|gouv\.fr|bund\.de|gc\.ca)$")
 # Second levels that a country's registry runs. Under any other, a firm gives out the names.
 _REGISTRY_LEVEL = re.compile(r"(?:[a-z]{2,4}|\w+\.[a-z]{2,3})\.[a-z]{2}")
@@ -41,20 +42,26 @@ class Kind(IntEnum):
 THROW_AWAY = (Kind.FREE_HOST, Kind.CHEAP, Kind.UNREGISTRABLE, Kind.IP)
 
 
+@cache
+def _listed_kinds() -> dict[str, Kind]:
+    """Where lists overlap, the kind that stands first in `Kind` holds."""
+    lists = (
+        (Kind.FREE_HOST, [row for each in _FREE_LISTS for row in data.rows(each)]),
+        (Kind.SHORTENER, data.rows("shorteners.txt")),
+        (Kind.MAILING_SERVICE, [*data.rows("link_rewriters.txt"), *_HELP_DESKS]),
+        (Kind.FURNITURE, data.rows("furniture_domains.txt")),
+    )
+    return {domain: kind for kind, domains in lists for domain in domains}
+
+
 @lru_cache(maxsize=8_192)
 def kind_of(host: str) -> Kind:
     if is_ip(host):
         return Kind.PRIVATE if _PRIVATE_ADDRESS.match(host) else Kind.IP
     if _ADDRESS_IN_NAME.search(host):  # A rented machine's default name.
         return Kind.IP
-    if listed(host, data.entries("furniture_domains.txt")):
-        return Kind.FURNITURE
-    if listed(host, data.entries("link_rewriters.txt")) or listed(host, _HELP_DESKS):
-        return Kind.MAILING_SERVICE
-    if listed(host, data.entries("shorteners.txt")):
-        return Kind.SHORTENER
-    if any(listed(host, data.entries(f"free_{what}.txt")) for what in ("sites", "files", "pages")):
-        return Kind.FREE_HOST
+    if kinds := list(filter(None, map(_listed_kinds().get, with_parents(host)))):
+        return min(kinds)
     if host.rpartition(".")[2] in _PRIVATE_SUFFIXES:
         return Kind.OWN if host.endswith((".example", ".test")) else Kind.PRIVATE
     if "." not in host or not has_known_suffix(host):
@@ -78,8 +85,7 @@ def looks_random(name: str) -> bool:
     if len(_LETTER_DIGIT_CHANGES.findall(name)) >= 3:
         return True
     triples = [run[i : i + 3] for run in _LETTER_RUNS.findall(name) for i in range(len(run) - 2)]
-    known = data.entries("name_triples.txt")
-    unknown = sum(triple not in known for triple in triples)
+    unknown = len(triples) - sum(map(data.entries("name_triples.txt").__contains__, triples))
     return unknown >= 4 and 2 * unknown >= len(triples)
 
 

@@ -1,7 +1,6 @@
 """Headers that no real mail program writes."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 
 from mailweir.checks.fitted import fitted
@@ -27,12 +26,12 @@ _ADDRESS = rb"[\w.!#$%&'*+/=?^`{|}~\x80-\xff-]++@[\w.\x80-\xff-]++"
 # Wider than RFC 5322 section 3.4: scripts leave "Surname, Name" and "Shop Inc." unquoted.
 _WELL_FORMED_FROM = re.compile(
     rb"""(?: %s
-           | (?: "(?:[^"\\]++|\\.)*+" | [^<>",;] | (?<!"),(?=\ ?[^\s<>"(,_]) )*+ <%s>
+           | (?: "(?:[^"\\]++|\\.)*+" | [^<>",;]++ | (?<!"),(?=\ ?[^\s<>"(,_]) )*+ <%s>
          ) \s*+ (?:\([^()]*+\))?"""
     % (_ADDRESS, _ADDRESS),
     re.X | re.S,
 )
-_SINGLE = (b"from", b"subject", b"reply-to")  # RFC 5322 section 3.6.
+_SINGLE = ("from", "subject", "reply-to")  # RFC 5322 section 3.6.
 _DATE = re.compile(rb"\d.{0,40}\d\d?:\d\d")
 _PLACEHOLDER = re.compile(
     rb"%[A-Za-z_]{4,20}%|\[(?:an?|r|n|rand\w*)_?\d{1,2}\]|\{(?:rand|RAND)\w*+|\$\{\w+\}"
@@ -45,8 +44,7 @@ def check(message: Message, parties: Parties) -> Iterator[Hit]:
     written = headers.raw("from")[:_MAX_FIELD]
     if is_malformed_from(written):
         yield FROM_MALFORMED.hit(headers.text("from"))
-    counts = Counter(name for name, _ in headers.fields if name in _SINGLE)
-    if repeated := [name.decode() for name, count in counts.items() if count > 1]:
+    if repeated := [name for name in _SINGLE if headers.count(name) > 1]:
         yield HEADER_REPEATED.hit(", ".join(repeated))
     if (date := headers.raw("date")) and not _DATE.search(date[:_MAX_FIELD]):
         yield DATE_MALFORMED.hit(headers.text("date"))

@@ -2,15 +2,15 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
-from functools import cached_property
+
+from msgspec import Struct
 
 from mailweir.brands import BrandTable, claims
 from mailweir.brands.names import service_words
 from mailweir.brands.spelling import plain
 from mailweir.brands.table import is_free_mail
 from mailweir.checks.profile.domains import THROW_AWAY, Kind, kind_of, own_name
-from mailweir.message import Address, Message
+from mailweir.message import Message
 from mailweir.message.hosts import registered_domain
 from mailweir.result import About, Group
 
@@ -28,12 +28,13 @@ _FILLERS = frozenset(
     """.split()
 )
 _MOST_SIGNATURES = 10
+_KINDS = max(Kind) + 1
+_NOWHERE = (Kind.FURNITURE, Kind.PRIVATE)
 _WORD = re.compile(r"[^\W\d_]+")
 _TEXT_SEARCHED = 3_000  # Characters at each end: a firm names itself at the top or in the footer.
 
 
-@dataclass
-class Parties:
+class Parties(Struct, frozen=True):
     brands: BrandTable
     host: str  # Of the address in From; empty if there is none.
     kind: Kind | None  # Of that host.
@@ -42,15 +43,18 @@ class Parties:
     signed_by_sender: bool
     home_links: int  # Distinct addresses on the sender's own sites.
     away: Counter[str]  # The same for every other host, less furniture.
+    away_by_kind: list[int]  # Indexed by `Kind`.
     discussion: bool  # It came through a list whose members post.
     borrows_brand: bool  # The name claims a brand that the address is not known to belong to.
     named: bool  # The address fits the name shown with it.
     explained: bool  # That, or the text names the address's domain.
+    is_famous: bool
+    name_words: list[str]  # Of the sender's name, in plain letters.
 
     @property
     def links_home(self) -> bool:
         # A forgery keeps its victim's footer links, and changes the one that matters.
-        if self.away_links(*THROW_AWAY) and not self.signed_by_sender and self.is_famous:
+        if self.is_famous and not self.signed_by_sender and self.away_links(*THROW_AWAY):
             return False
         return self.home_links > 0 and 2 * self.home_links >= self.away_links()
 
@@ -59,10 +63,6 @@ class Parties:
         # Young shops do buy .shop and .store, under their own name.
         at_home = self.kind is Kind.CHEAP and self.named and self.signed_by_sender
         return self.kind in THROW_AWAY and not at_home
-
-    @property
-    def is_famous(self) -> bool:
-        return self.kind is Kind.POPULAR or self.brands.sender_brand(self.host) is not None
 
     @property
     def hang_together(self) -> bool:
@@ -78,14 +78,7 @@ class Parties:
         """Count the links away to hosts of these kinds, or to any but a mailing service's."""
         if kinds:
             return sum(map(self.away_by_kind.__getitem__, kinds))
-        return self.away.total() - self.away_by_kind[Kind.MAILING_SERVICE]
-
-    @cached_property
-    def away_by_kind(self) -> Counter[Kind]:
-        counts: Counter[Kind] = Counter()
-        for host, count in self.away.items():
-            counts[kind_of(host)] += count
-        return counts
+        return sum(self.away_by_kind) - self.away_by_kind[Kind.MAILING_SERVICE]
 
 
 def parties_of(message: Message, brands: BrandTable) -> Parties:
@@ -107,23 +100,25 @@ def _parties(message: Message, brands: BrandTable) -> Parties:
     list_domain = registered_domain(list_address[1].decode().lower()) if list_address else ""
     home_links = 0
     away: Counter[str] = Counter()
+    away_by_kind = [0] * _KINDS
     for target, count in _followed(message).items():
         if not free_mail and _is_home(target, host, signed, brands):
             home_links += count
-        elif kind_of(target) not in (Kind.FURNITURE, Kind.PRIVATE):
-            away[target] += count
+        elif (leads_to := kind_of(target)) not in _NOWHERE:
+            is_footer = list_domain and registered_domain(target) == list_domain
+            if not is_footer or leads_to in THROW_AWAY:
+                away[target] = count
+                away_by_kind[leads_to] += count
     discussion = bool(list_domain)
-    for footer in [each for each in away if registered_domain(each) == list_domain]:
-        if kind_of(footer) not in THROW_AWAY:
-            del away[footer]
     kind = kind_of(host) if host else None
     claimed = claims(message.sender.name, brands) if message.sender else ()
     own = any(c.brand.sends_from(host) or c.brand.may_be_regional(host) for c in claimed)
     # A reseller names the brand beside itself, and links to its own shop.
     borrows = not own and any(each.whole or not home_links for each in claimed)
-    named = message.sender is not None and _fits_name(message.sender)
+    words = list(map(plain, _WORD.findall(message.sender.name[:200]))) if message.sender else []
+    named = message.sender is not None and _fits_name(words, message.sender.address, host)
     # An invoicing service sends in its customer's name, and passes the replies on.
-    explained = named or _is_mentioned(host, message) or _is_customer(message)
+    explained = named or _is_mentioned(host, message) or _is_customer(words, message)
     return Parties(
         brands,
         host,
@@ -133,23 +128,23 @@ def _parties(message: Message, brands: BrandTable) -> Parties:
         signed,
         home_links,
         away,
+        away_by_kind,
         discussion,
         borrows,
         named,
         explained,
+        kind is Kind.POPULAR or brands.sender_brand(host) is not None,
+        words,
     )
 
 
-def name_words(sender: Address) -> list[str]:
-    return [plain(word) for word in _WORD.findall(sender.name[:200])]
-
-
-def _fits_name(sender: Address) -> bool:
+def _fits_name(words: list[str], address: str, host: str) -> bool:
+    if not words:
+        return False
     # At a help desk or a mailing service, the customer's name is in the subdomain.
-    is_tenant = bool(sender.host) and kind_of(sender.host) is Kind.MAILING_SERVICE
-    domain = plain(sender.host if is_tenant else own_name(sender.host))
-    mailbox = plain(sender.address.rpartition("@")[0])
-    words = name_words(sender)
+    is_tenant = bool(host) and kind_of(host) is Kind.MAILING_SERVICE
+    domain = plain(host if is_tenant else own_name(host))
+    mailbox = plain(address.rpartition("@")[0])
     telling = [word for word in words if len(word) > 2 and word not in service_words()]
     # A person writes from an employer's domain under a mailbox made of their own name.
     if any(word in domain or (word[:5] in mailbox and len(words) > 1) for word in telling):
@@ -161,11 +156,11 @@ def _fits_name(sender: Address) -> bool:
     )
 
 
-def _is_customer(message: Message) -> bool:
-    if message.sender is None or message.reply_to is None or not message.reply_to.host:
+def _is_customer(words: list[str], message: Message) -> bool:
+    if message.reply_to is None or not message.reply_to.host:
         return False
     host = message.reply_to.host
-    return not is_free_mail(host) and _fits_name(Address(message.sender.name, "", host))
+    return not is_free_mail(host) and _fits_name(words, "", host)
 
 
 def _is_mentioned(host: str, message: Message) -> bool:
@@ -177,13 +172,16 @@ def _is_mentioned(host: str, message: Message) -> bool:
     return plain(own_name(host)) in written
 
 
-def _followed(message: Message) -> Counter[str]:
+def _followed(message: Message) -> dict[str, int]:
     """Count the distinct addresses that a reader can follow, by the host where they end."""
-    redirectors = {link.via for link in message.links if link.via}
+    redirectors = {link.via for link in message.links}
     # If we found none to be seen, the styles may have fooled us and not the reader.
     links = [link for link in message.links if not link.hidden] or message.links
-    seen = dict.fromkeys((link.host, link.url) for link in links)
-    return Counter(host for host, _ in seen if host not in redirectors or _is_own_host(host))
+    counts: dict[str, int] = {}
+    for host in {link.url: link.host for link in links}.values():
+        if host not in redirectors or _is_own_host(host):
+            counts[host] = counts.get(host, 0) + 1
+    return counts
 
 
 def _is_own_host(host: str) -> bool:

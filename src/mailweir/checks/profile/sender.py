@@ -7,7 +7,7 @@ from mailweir.brands.names import service_words
 from mailweir.brands.table import is_free_mail
 from mailweir.checks.fitted import fitted
 from mailweir.checks.profile.domains import Kind, kind_of, looks_random, own_name
-from mailweir.checks.profile.parties import UNKNOWN, Parties, name_words, related
+from mailweir.checks.profile.parties import UNKNOWN, Parties, related
 from mailweir.message import Address, Message
 from mailweir.message.hosts import registered_domain
 from mailweir.message.quotes import is_answer
@@ -115,7 +115,7 @@ def _address(sender: Address, parties: Parties) -> Iterator[Hit]:
 
 def _identity(message: Message, sender: Address, parties: Parties) -> Iterator[Hit]:
     host = parties.host
-    words = name_words(sender)
+    words = parties.name_words
     department = [word in service_words() for word in words]
     if sender.address.partition("@")[0].lower() in _SYSTEM_MAILBOXES and not parties.away:
         return

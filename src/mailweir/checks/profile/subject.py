@@ -41,6 +41,7 @@ _DECORATION = re.compile(
     "[\u2190-\u2bff\U0001f300-\U0001faff!*]|[^\\W_]_+[^\\W_]|^[_.-]|[_,-]$|\\s{3}|(?:\\b\\w ){4}"
 )
 _PADDING = re.compile(r" {6}\S|[_*=~.-]{5}|(?:[^\W\d_]{2,}+_){2}[^\W_]|(?:\b[^\W\d] ){5}")
+_PADDING_SIGN = re.compile(r"[ _*=~.-](?:(?<=_)|[ _*=~.-]|. . )")  # Far quicker to rule out.
 _CODE = re.compile(r"(?<![\w/.-])[A-Za-z0-9]{6,40}+")
 _CASE_CHANGE = re.compile(r"[a-z][A-Z\d]|[A-Z]{2}[a-z]")
 _MAIL_ADDRESS = r"[\w.+-]{1,64}+@[\w-]"
@@ -62,11 +63,12 @@ def check(message: Message, parties: Parties) -> Iterator[Hit]:
         yield from _disguises(message, name, subject)
     if "@" not in name and _DECORATION.search(name):
         yield NAME_DECORATED.hit(name)
-    if _PADDING.search(subject):
+    if _PADDING_SIGN.search(subject) and _PADDING.search(subject):
         yield SUBJECT_PADDED.hit(subject)
     # Booking codes are in capitals; a spam tool's mix their cases.
     for code in _CODE.findall(f"{name} {subject}"):
-        if len(_CASE_CHANGE.findall(code)) > 1 and looks_random(code.lower()):
+        is_word = code.isalpha() and code[1:].islower()
+        if not is_word and len(_CASE_CHANGE.findall(code)) > 1 and looks_random(code.lower()):
             yield SUBJECT_CODE.hit(code)
     if subject.isupper() and len(message.subject_words) > 1 and subject.isascii():
         yield SUBJECT_SHOUTS.hit(subject)

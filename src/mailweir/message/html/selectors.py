@@ -16,10 +16,10 @@ _NAMES = re.compile(r"[.#][\w-]+")
 
 
 # What it needs ("p", ".note", "#top"), the last of those, its rank, and whether that is all it asks.
-Selector = tuple[list[str], str, tuple[int, int, int], bool]
+Selector = tuple[tuple[str, ...], str, tuple[int, int, int], bool]
 
 
-def _parse(selectors: str, ignore_case: bool) -> list[Selector]:
+def _parse(selectors: str, ignore_case: bool) -> tuple[Selector, ...]:
     if "[" in selectors or "(" in selectors:
         selectors = _CLASS_ATTRIBUTE.sub(r".\1:x", selectors)
         selectors = _BRACKETED.sub(":x", _BRACKETED.sub(":x", selectors))
@@ -37,8 +37,8 @@ def _parse(selectors: str, ignore_case: bool) -> list[Selector]:
         if is_all and known is None:
             # A browser drops the whole rule for one selector that it does not know.
             known = bool(_PLAINLY_KNOWN.fullmatch(selectors) or not _DOUBTFUL.search(selectors))
-        found.append((needs, needs[-1], rank, is_all and bool(known)))
-    return found
+        found.append((tuple(needs), needs[-1], rank, is_all and bool(known)))
+    return tuple(found)
 
 
 # By whether classes and ids ignore case, as they do in a browser's quirks mode.

@@ -13,7 +13,7 @@ from mailweir.message.html.rules import rules_in
 from mailweir.message.html.selectors import SELECTORS_IN
 
 # Rank, order, needs and body. A body is parsed only if it reaches an element, which few do.
-_Rule = tuple[tuple[int, int, int], int, list[str], str]
+_Rule = tuple[tuple[int, int, int], int, tuple[str, ...], str]
 _Index = defaultdict[str, list[_Rule]]
 
 

@@ -132,6 +132,8 @@ class _Walk:
                         self.page.targets.append(Target(turbohtml.unescape(href), "", True))
             else:
                 if not stack:
+                    for known in known_in.values():
+                        known.clear()  # Steps lead back to their tables; this frees them at once.
                     self.page.markup.made_up_tags = _count_made_up(tags)
                     return self._finish()
                 children, step, anchor, ended = stack.pop()
