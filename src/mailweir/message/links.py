@@ -59,8 +59,8 @@ class LinkList:
     def add_page(self, page: Page, attachment: str | None = None) -> None:
         base = resolve(page.base, "") if page.base else None
         base_url = base[0] if base else ""
-        for href, text, hidden in dict.fromkeys(page.targets):
-            self.add(href, text, base_url, hidden, attachment)
+        for target in dict.fromkeys(page.targets):
+            self.add(target.href, target.text, base_url, target.hidden, attachment)
 
     def add_text(self, text: str, hidden: bool = False, attachment: str | None = None) -> None:
         """Add the addresses that are written out in `text`."""

@@ -5,7 +5,7 @@ import re
 from mailweir.message import charsets, limits, mime
 from mailweir.message.addresses import first_address
 from mailweir.message.body import HTML_TYPES, BodyText, read_body
-from mailweir.message.html import Page, read_page
+from mailweir.message.html import Page, Target, read_page
 from mailweir.message.links import LinkList, is_web_host
 from mailweir.message.model import Attachment, Markup, Message
 from mailweir.text.armour import without_armour
@@ -152,7 +152,7 @@ class _View:
             return without_armour(part.text.replace("\r\n", "\n")).strip()
         page = self._parse(part.text, self.overruns)
         if not shown:
-            page.targets = [target._replace(hidden=True) for target in page.targets]
+            page.targets = [Target(each.href, each.text, True) for each in page.targets]
         self.links.add_page(page)
         if not shown:
             return f"{page.text}\n{page.hidden_text}"

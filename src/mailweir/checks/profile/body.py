@@ -83,11 +83,8 @@ def _thin(message: Message, markup: Markup, parties: Parties) -> Iterator[Hit]:
             yield BODY_IMAGE_ONLY.hit(f"{markup.shown_words} words, {len(targets)} links")
     if parties.away and 0 < len(targets) <= 2 and not message.plain_text.strip():
         yield BODY_BARE_BUTTON.hit(next(iter(parties.away)))
-    if (
-        parties.away
-        and 0 < len(targets) <= 2
-        and (most := max(map(markup.anchors.count, targets))) >= 3
-    ):
+    most = max(map(markup.anchors.count, targets)) if 0 < len(targets) <= 2 else 0
+    if parties.away and most >= 3:
         yield BODY_ONE_TARGET.hit(f"{most} links to one address")
     if parties.away and len(message.links) <= 20:
         yield from _false_unsubscribe([each for each in message.links if each.text])

@@ -3,10 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import turbohtml
+from msgspec import Struct, field
 from turbohtml import Comment, Document, Element, Node, Text
 
 from mailweir import data
@@ -32,14 +31,13 @@ _BREAK = "\0"  # The parser lets no NUL into text, so it can mark where a line e
 _MAX_LINK_TEXT = 500
 
 
-class Target(NamedTuple):
+class Target(Struct, frozen=True, gc=False):
     href: str  # As written: perhaps relative, perhaps no web address at all.
     text: str
     hidden: bool
 
 
-@dataclass(slots=True)
-class Page:
+class Page(Struct):
     text: str = ""
     hidden_text: str = ""
     base: str = ""
@@ -82,8 +80,7 @@ class _Walk:
         state, breaks, is_hidden, _, known = step
         while True:
             for node in children:
-                kind = type(node)
-                if kind is Text:
+                if type(node) is Text:
                     if not is_hidden:
                         shown.append(node.data)
                     elif (text := node.data).isspace():
@@ -92,7 +89,7 @@ class _Walk:
                     else:
                         hidden.append(text)
                         self.cuts.add(len(shown))
-                elif kind is Element:
+                elif type(node) is Element:
                     tag = node.tag
                     key: object = (tag, node.attr("style"), by_class and node.attr("class"))
                     if by_more:
@@ -126,10 +123,8 @@ class _Walk:
                     if is_hidden and (breaks or not was_hidden or tag in BLOCKS):
                         hidden.append(" ")
                     break
-                elif kind is Comment and "href" in (text := node.data) and text.startswith("[if"):
-                    # Outlook shows what these comments hold.
-                    for href in _HREF.findall(text):
-                        self.page.targets.append(Target(turbohtml.unescape(href), "", True))
+                elif type(node) is Comment and "href" in (text := node.data):
+                    self._note_comment(text)
             else:
                 if not stack:
                     for known in known_in.values():
@@ -144,6 +139,11 @@ class _Walk:
                 elif is_hidden and step[2] and ended in BLOCKS:
                     hidden.append(" ")
                 state, breaks, is_hidden, _, known = step
+
+    def _note_comment(self, text: str) -> None:
+        if text.startswith("[if"):  # Outlook shows what these hold.
+            for href in _HREF.findall(text):
+                self.page.targets.append(Target(turbohtml.unescape(href), "", True))
 
     def _note(self, element: Element, tag: str, state: Inherited) -> tuple[str, int] | None:
         """Record what an element adds apart from text. For an anchor, return where it opens."""
