@@ -1,15 +1,15 @@
-"""The settings: one typed schema, read from one optional TOML file."""
+"""The settings: one typed schema, read from one optional TOML file.
 
-import difflib
+What is not always needed is imported late, because `filter` pays for it on every message.
+"""
+
 import math
 import os
-import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 import msgspec
-import platformdirs
 
 from mailweir.checks import (
     access,
@@ -79,7 +79,11 @@ class Config(Settings, frozen=True):
     @property
     def state_folder(self) -> Path:
         named = self.state or os.environ.get("MAILWEIR_STATE")
-        return Path(named).expanduser() if named else platformdirs.user_state_path("mailweir")
+        if named:
+            return Path(named).expanduser()
+        import platformdirs
+
+        return platformdirs.user_state_path("mailweir")
 
     @property
     def admin_socket(self) -> Path:
@@ -134,6 +138,8 @@ def load_config(path: str | os.PathLike[str] | None = None) -> Config:
     """Read the file at `path` or at MAILWEIR_CONFIG. With neither, return the defaults."""
     if (file := config_path(path)) is None:
         return Config()
+    import tomllib
+
     try:
         table = tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except OSError as error:
@@ -210,6 +216,8 @@ def _names(schema: type[Settings], prefix: str = "") -> list[str]:
 
 
 def _guess(name: str, known: Collection[str]) -> str:
+    import difflib
+
     misplaced = [each for each in known if each.rpartition(".")[2] == name.rpartition(".")[2]]
     nearest = misplaced or difflib.get_close_matches(name, known, n=1)
     return f"Did you mean {nearest[0]!r}? " if nearest else ""

@@ -7,8 +7,10 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-_TOKEN = re.compile(r'\\.|[()";=]|\s+|[^\\()";=\s]+', re.S)
-_UNSAFE = re.compile(r"[^A-Za-z0-9.:@_-]")
+from mailweir import lazy
+
+_TOKEN = lazy.pattern(r'\\.|[()";=]|\s+|[^\\()";=\s]+', re.S)
+_UNSAFE = lazy.pattern(r"[^A-Za-z0-9.:@_-]")
 _MAX_VALUE = 253
 
 

@@ -1,11 +1,11 @@
 """The brands that ship with the package and those that a site adds, with their real domains."""
 
-import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
 from enum import Enum
 from functools import cached_property, lru_cache
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from mailweir import data
 from mailweir.brands.spelling import plain
@@ -36,8 +36,7 @@ class SiteBrand(NamedTuple):
     aliases: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Brand:
+class Brand(Struct, frozen=True, eq=False):
     names: tuple[Name, ...]
     domains: tuple[str, ...]  # All that it runs, the main one first.
     open_mail: frozenset[str] = frozenset()  # Anyone can send from these.
@@ -118,12 +117,17 @@ def brand_table(additions: tuple[SiteBrand, ...] = ()) -> BrandTable:
 
 def parse_brand(row: str) -> Brand:
     names, _, domains = row.partition("|")
-    marked = [(entry[0], domain) for entry in domains.split() for domain in _expanded(entry)]
+    every: list[str] = []
+    marked: dict[str, list[str]] = {"+": [], "/": []}
+    for entry in domains.split():
+        expanded = _expanded(entry)
+        every += expanded
+        marked.get(entry[0], []).extend(expanded)
     return Brand(
-        tuple(_name(name.strip()) for name in names.split(";")),
-        tuple(domain for _, domain in marked),
-        open_mail=frozenset(domain for mark, domain in marked if mark == "+"),
-        open_pages=frozenset(domain for mark, domain in marked if mark in "+/"),
+        tuple(map(_name, map(str.strip, names.split(";")))),
+        tuple(every),
+        open_mail=frozenset(marked["+"]),
+        open_pages=frozenset(marked["+"] + marked["/"]),
     )
 
 
@@ -132,9 +136,9 @@ def _name(written: str) -> Name:
     return Name(text, Rarity(written[: len(written) - len(text)][:1]))
 
 
-def _expanded(entry: str) -> Iterator[str]:
-    stem, *suffixes = re.split("[{,]", entry.lstrip("+/").rstrip("}"))
-    return (stem + suffix for suffix in suffixes or [""])
+def _expanded(entry: str) -> list[str]:
+    stem, _, suffixes = entry.lstrip("+/").rstrip("}").partition("{")
+    return [stem + suffix for suffix in suffixes.split(",")] if suffixes else [stem]
 
 
 def _add(addition: SiteBrand, brands: list[Brand]) -> None:

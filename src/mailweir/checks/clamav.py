@@ -8,6 +8,7 @@ from typing import Annotated
 
 import msgspec
 
+from mailweir import lazy
 from mailweir.checks.base import Check, Finding, Settings
 from mailweir.clients import clamd
 from mailweir.files.budget import short_name
@@ -31,9 +32,9 @@ CLAMAV_NOTICE = Symbol(
 
 _OVER_LIMIT = "Heuristics.Limits.Exceeded"
 # The attachment check scores these facts already, and honest mail has them.
-_NOTICE = re.compile(r"Heuristics\.(?:Encrypted|OLE2\.ContainsMacros)")
+_NOTICE = lazy.pattern(r"Heuristics\.(?:Encrypted|OLE2\.ContainsMacros)")
 # Guesses, and the third-party signatures that describe spam or a kind of file, not malware.
-_SUSPECT = re.compile(
+_SUSPECT = lazy.pattern(
     r"(?:^|\.)(?:Heuristics?|PUA|Phish(?:ing|Tank)?|Spam(?:L|Img|Attach)?|Junk|Scam\d?|Jurlbla?|Blurl|Spearl?"
     r"|Lott|Foxhole\w*)[.-]",
     re.I,

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+from mailweir import lazy
 from mailweir.brands import Brand, BrandTable, Claim, claims
 from mailweir.brands.names import MAX_TEXT
 from mailweir.brands.spelling import plain
@@ -53,7 +54,7 @@ SYMBOLS = (
 )
 
 _VIA = re.compile(r"[\s(\[](?:via|über|through|vía|через)\s", re.I)
-_ADDRESS = re.compile(r"(?<=[\w.+-])@([\w-]{1,63}+(?:\.[\w-]{1,63}+)*\.[^\W\d_]{2,63}+)")
+_ADDRESS = lazy.pattern(r"(?<=[\w.+-])@([\w-]{1,63}+(?:\.[\w-]{1,63}+)*\.[^\W\d_]{2,63}+)")
 # Alias services keep the sender's name and put their own address under it.
 _ALIAS_SERVICES = frozenset(
     """

@@ -1,9 +1,9 @@
 """Domains in the sender's address and in links that imitate a brand's."""
 
-import re
 from collections.abc import Iterator
 from functools import partial
 
+from mailweir import lazy
 from mailweir.brands import BrandTable, Likeness, Resemblance, resemblance
 from mailweir.brands.spelling import without_accents
 from mailweir.checks.base import Check
@@ -41,7 +41,7 @@ _FINDINGS = {
     Likeness.TYPO: "is one letter away from {}",
     Likeness.JOINED: "borrows the name of {}",
 }
-_BARE_NAME = re.compile(r"(?<![\w./-])[\w-]++(?:\.[\w-]++)++")
+_BARE_NAME = lazy.pattern(r"(?<![\w./-])[\w-]++(?:\.[\w-]++)++")
 
 
 def check(table: BrandTable, message: Message, session: Session) -> Iterator[Hit]:

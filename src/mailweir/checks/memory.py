@@ -8,7 +8,6 @@ its fingerprint. An unproved address leaves none, or a junked forgery would hurt
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from mailweir.abuse.fingerprint import fingerprint
 from mailweir.brands import BrandTable
 from mailweir.checks.base import Review
 from mailweir.checks.profile.parties import Parties, parties_of
@@ -19,7 +18,6 @@ from mailweir.message import Message
 from mailweir.message.hosts import registered_domain
 from mailweir.result import Group, Hit, Result, Symbol
 from mailweir.session import Session
-from mailweir.sketches.minhash import BANDS
 
 _SPAM, _HAM = Group("taught_spam", cap=7.5), Group("taught_ham", cap=5.0)
 TAUGHT_SENDER_SPAM = Symbol(
@@ -50,11 +48,15 @@ class Marks(NamedTuple):
     letter_and_origin: list[bytes]  # A forgery changes the links, and so does not share these.
 
     def padded(self) -> tuple[bytes, ...]:
+        from mailweir.sketches.minhash import BANDS
+
         groups = zip(self, (1, BANDS, BANDS), strict=True)
         return tuple(mark for marks, size in groups for mark in [*marks, *[b""] * size][:size])
 
 
 def marks_of(message: Message, parties: Parties, proved: str | None) -> Marks:
+    from mailweir.abuse.fingerprint import fingerprint  # An untrained site never needs it.
+
     letter = [b"letter %d" % key for key in fingerprint(message) or ()]
     hosts = [link.host for link in message.links if not link.hidden]
     hosts += [message.reply_to.host] if message.reply_to else []

@@ -5,12 +5,13 @@ import re
 
 import msgspec
 
+from mailweir import lazy
 from mailweir.auth.networks import is_within, parse_ip, parse_network
 from mailweir.checks.base import Settings
 from mailweir.message.hosts import ascii_host
 from mailweir.session import Session
 
-_DOMAIN = re.compile(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{0,62}[a-z][a-z0-9_-]*")
+_DOMAIN = lazy.pattern(r"(?:[a-z0-9_-]{1,63}\.)*[a-z0-9_-]{0,62}[a-z][a-z0-9_-]*")
 
 
 def as_domain(written: str) -> str:

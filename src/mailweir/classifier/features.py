@@ -4,7 +4,6 @@ A site's training holds these numbers and cannot be redone, since no mail is kep
 be added, but a name, once given, keeps its meaning and its hash.
 """
 
-import re
 import sys
 from collections.abc import Iterator
 
@@ -13,7 +12,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from mailweir import data
+from mailweir import data, lazy
 from mailweir.brands.table import is_free_mail
 from mailweir.message import Message
 from mailweir.message.hosts import is_ip, listed, registered_domain
@@ -26,7 +25,7 @@ VERSION = 1
 NUMBER = "#"  # Stands for every word of digits: dates and counts say when, not what.
 _MAX_DOMAINS = 20
 _MIN_HIDDEN = 300  # Characters; a preview line is shorter.
-_LETTERS = re.compile(r"[^\W\d_]{2,}")
+_LETTERS = lazy.pattern(r"[^\W\d_]{2,}")
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _LOWER, _UPPER = (0, 1) if sys.byteorder == "little" else (1, 0)
 

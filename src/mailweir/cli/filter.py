@@ -1,5 +1,6 @@
-import shutil
+import gc
 import sys
+from functools import partial
 
 import click
 
@@ -9,6 +10,7 @@ from mailweir.marking import NOT_SCANNED, own_results, result_fields, with_field
 from mailweir.session import Session
 
 _HELD = 2**26 + 1  # Just past the reader's size limit. The rest is copied without being held.
+_PIECE = 2**20
 
 
 class _PassingMailOn(click.Command):
@@ -26,7 +28,7 @@ class _PassingMailOn(click.Command):
 
 def _write(start: bytes) -> None:
     sys.stdout.buffer.write(start)
-    shutil.copyfileobj(sys.stdin.buffer, sys.stdout.buffer)
+    sys.stdout.buffer.writelines(iter(partial(sys.stdin.buffer.read, _PIECE), b""))
 
 
 @click.command("filter", cls=_PassingMailOn)
@@ -42,6 +44,7 @@ def command(config: str | None, session: Session) -> None:
     Example:
       mailweir filter < message.eml > marked.eml
     """
+    gc.disable()  # The process ends with this message, and so does its garbage.
     raw = sys.stdin.buffer.read(_HELD)
     name, own = "", 0  # Under broken settings nobody knows which Authentication-Results are ours.
     try:
@@ -54,3 +57,4 @@ def command(config: str | None, session: Session) -> None:
         complain(f"the message was not scanned: {describe(error)}")
         fields = NOT_SCANNED
     _write(with_fields(raw, fields, name, own))
+    gc.freeze()  # Or the exit would search all that was loaded.

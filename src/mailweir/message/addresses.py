@@ -4,11 +4,12 @@ import re
 
 from msgspec import Struct
 
+from mailweir import lazy
 from mailweir.message.headers import decode_value
 from mailweir.message.hosts import ascii_host
 
 # The standard library's parser gives up on the malformed fields that spam is made of.
-_TOKEN = re.compile(
+_TOKEN = lazy.pattern(
     rb"""(?P<word>=\?[^?\s]{1,64}+\?[bBqQ]\?[^?]*+\?=)
        | "(?P<quoted>(?:[^"\\]++|\\.)*+)"(?!@)
        | <(?P<angle>[^<>]*+)(?:>|\Z)
@@ -21,7 +22,7 @@ _TOKEN = re.compile(
 _USUAL = re.compile(
     rb"""(?: "([^"\\]*+)"\ ? | ((?:[\w.'&\x80-\xff-]++\ )*+) ) <([^<>@\s]*+@[^<>\s]*+)>""", re.X
 )
-_BRACKETED = re.compile(rb"<([^<>@\s]++@[^<>\s]++)>")
+_BRACKETED = lazy.pattern(rb"<([^<>@\s]++@[^<>\s]++)>")
 _MAX_FIELD = 8_192  # Bytes, half from each end.
 
 

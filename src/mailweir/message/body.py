@@ -1,16 +1,20 @@
 """Sort a message's parts into what is shown, what an alternative replaces, and attachments."""
 
 import re
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec import Struct, field
+
+from mailweir import lazy
 from mailweir.message import charsets, limits, mime, tnef, transfer
 from mailweir.message.headers import Headers
 from mailweir.message.model import Attachment
 from mailweir.message.parameters import Parameters
 
 # Text types that are data for a program. Any other is shown (RFC 2046 section 4.1.4).
-_DATA_TEXT = re.compile(r"text/.*(?:calendar|card|directory|headers|csv|xml|rtf|-html|css|script)")
+_DATA_TEXT = lazy.pattern(
+    r"text/.*(?:calendar|card|directory|headers|csv|xml|rtf|-html|css|script)"
+)
 HTML_TYPES = ("text/html", "application/xhtml+xml")
 _HOLDS_HTML = frozenset(
     [
@@ -30,8 +34,7 @@ class BodyText(NamedTuple):
     enclosed: bool  # It belongs to a message that is attached as a file.
 
 
-@dataclass(slots=True)
-class Body:
+class Body(Struct):
     headers: Headers
     texts: list[BodyText] = field(default_factory=list)
     attachments: list[Attachment] = field(default_factory=list)

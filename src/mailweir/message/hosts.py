@@ -1,21 +1,39 @@
 """Host names: their ASCII and Unicode forms, who registered them, and lists that hold them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Container
 from functools import cache, lru_cache
+from pathlib import Path
 
 import ada_url
-from publicsuffixlist import PublicSuffixList
+from publicsuffixlist import PSLFILE, PublicSuffixList
+
+from mailweir import lazy
 
 _PLAIN_HOST = re.compile(r"[a-z0-9.-]+")
-_IPV4 = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}")
+_IPV4 = lazy.pattern(r"\d{1,3}(?:\.\d{1,3}){3}")
+_RULE = re.compile(r"\n([^/\s]\S*+)")  # In the Public Suffix List.
 MAX_HOST = 253  # RFC 1035 section 2.3.4: a longer name cannot resolve.
 
 
 @cache
-def _suffixes() -> PublicSuffixList:
-    # Punycoding the whole list would be most of the time that it takes to load.
-    return PublicSuffixList(accept_encoded_idn=False)
+def _rules_by_ending() -> dict[str, list[str]]:
+    rules = defaultdict(list)
+    for rule in _RULE.findall(Path(PSLFILE).read_text(encoding="utf-8")):
+        rules[rule.rpartition(".")[2]].append(rule)
+    return rules
+
+
+@cache
+def _suffixes_under(ending: str) -> PublicSuffixList:
+    return PublicSuffixList(_rules_by_ending().get(ending, ()), accept_encoded_idn=False)
+
+
+def _suffixes(name: str) -> PublicSuffixList:
+    """Return the part of the list that can hold a name. All of it takes as long as ten scans."""
+    ending = name.removesuffix(".").rpartition(".")[2].lower()
+    return _suffixes_under(ending if ending in _rules_by_ending() else "")
 
 
 def ascii_host(host: str) -> str:
@@ -45,13 +63,15 @@ def registered_domain(host: str) -> str:
 
     An IP address, or a name with no such part, is returned as it is.
     """
-    domain = None if is_ip(host) else _suffixes().privatesuffix(unicode_host(host))
+    name = unicode_host(host)
+    domain = None if is_ip(host) else _suffixes(name).privatesuffix(name)
     return ".".join(host.split(".")[-domain.count(".") - 1 :]) if domain else host
 
 
 @lru_cache(maxsize=8_192)
 def has_known_suffix(host: str) -> bool:
-    return _suffixes().publicsuffix(unicode_host(host), accept_unknown=False) is not None
+    name = unicode_host(host)
+    return _suffixes(name).publicsuffix(name, accept_unknown=False) is not None
 
 
 def listed(host: str, domains: Container[str]) -> str | None:

@@ -1,10 +1,9 @@
 """How much of a message is read. Past a limit, what was read is judged and the result says so."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 
-@dataclass(frozen=True, slots=True)
-class Limit:
+class Limit(Struct, frozen=True):
     name: str
     most: int
     outcome: str

@@ -1,8 +1,10 @@
 """Split a message into its parts, in one pass and however malformed it is."""
 
 import re
-from dataclasses import dataclass
 
+from msgspec import Struct
+
+from mailweir import lazy
 from mailweir.message import limits
 from mailweir.message.headers import FIELD_START, Headers
 from mailweir.message.parameters import Parameters
@@ -12,20 +14,19 @@ ENVELOPE = re.compile(rb">?From [^:\n][^\n]*+\n")  # An mbox's separator line.
 _LEAD_IN = re.compile(rb"(?:\xef\xbb\xbf)?(?:[ \t\r]*+\n)*+")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _NOT_A_FIELD = re.compile(rb"\n(?![ \t]|[!-9;-~]{1,200}+[ \t]*+:)")
-_KNOWN_FIELD = re.compile(
+_KNOWN_FIELD = lazy.pattern(
     rb"\n(?:content-(?:type|transfer-encoding|disposition)|from|to|subject|date|received"
     rb"|message-id|mime-version|x-[\w-]{1,80}+):",
     re.I,
 )
-_BLANK_OR_DASHES = re.compile(rb"\n(?:\r?\n|--)")
-_DASH_LINE = re.compile(rb"\n--([^\n]{0,1000}+)")
-_GUESSED_BOUNDARY = re.compile(rb"\n--(\S[^\n]{0,200}+)\ncontent-", re.I)
+_BLANK_OR_DASHES = lazy.pattern(rb"\n(?:\r?\n|--)")
+_DASH_LINE = lazy.pattern(rb"\n--([^\n]{0,1000}+)")
+_GUESSED_BOUNDARY = lazy.pattern(rb"\n--(\S[^\n]{0,200}+)\ncontent-", re.I)
 _GUESS_WITHIN = 8_192  # Bytes of preamble.
 _MAX_DASH_LINES = 1_000_000
 
 
-@dataclass(slots=True, eq=False)
-class Part:
+class Part(Struct, eq=False):
     headers: Headers
     content_type: Parameters
     type: str

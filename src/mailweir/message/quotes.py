@@ -2,12 +2,13 @@
 
 import re
 
+from mailweir import lazy
 from mailweir.message.model import Message
 
 _ANSWER = re.compile(
     r"\s*+(?:\[[^\]]{1,40}+\]\s*+)?(?:re|fwd?|aw|wg|tr|rv|enc|sv|r|i|回复|转发)\s?[:：]", re.I
 )
-_EARLIER_MESSAGE = re.compile(
+_EARLIER_MESSAGE = lazy.pattern(
     r"""^(?!>)(?: -{2,}+\ ?[^\n-]{5,40}+-{2,}+ | Begin\ forwarded\ message:
            | \*?(?:From|Von|De|Van|Da|От|发件人|差出人)\ ?[:：]
              (?:.{0,200}@.{0,200} | .{1,200}+(?:\n\*?[\w ]{1,15}+[:：].{1,200}+){2})
@@ -17,8 +18,8 @@ _EARLIER_MESSAGE = re.compile(
         )[ \t]*+$""",
     re.X | re.M,
 )
-_QUOTED_BELOW = re.compile(r"\s*+>")
-_QUOTATION = re.compile(
+_QUOTED_BELOW = lazy.pattern(r"\s*+>")
+_QUOTATION = lazy.pattern(
     r"""^[ \t]*+>.*+ | ```[^`]{1,4000}+``` | `[^`\n]{1,300}+`
       | "[^"]{1,600}+" | “[^“”]{1,600}+” | „[^„“”]{1,600}+[“”] | «[^«»]{1,600}+»
       | 「[^「」]{1,600}+」 | ‘[^‘’]{1,300}+’ | '(?<!\w')[^'\n]{1,300}+'(?!\w)""",

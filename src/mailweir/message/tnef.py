@@ -2,8 +2,9 @@
 
 import struct
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from itertools import islice
+
+from msgspec import Struct, field
 
 from mailweir.message import charsets
 
@@ -19,14 +20,12 @@ _FIXED_SIZES = {2: 4, 3: 4, 4: 4, 5: 8, 6: 8, 7: 8, 0x0A: 4, 0x0B: 4, 0x14: 8, 0
 _MAX_RECORDS = 200_000  # Attributes and property values; a real file has hundreds.
 
 
-@dataclass(slots=True)
-class File:
+class File(Struct):
     name: str = ""
     data: bytes = b""
 
 
-@dataclass(slots=True)
-class Contents:
+class Contents(Struct):
     plain: str = ""
     html: bytes = b""
     files: list[File] = field(default_factory=list)

@@ -10,6 +10,7 @@ No group can tag by itself, so a verdict always rests on more than one kind of f
 import re
 from collections.abc import Iterator
 
+from mailweir import lazy
 from mailweir.brands import BrandTable
 from mailweir.checks.base import Check
 from mailweir.checks.profile import (
@@ -29,7 +30,7 @@ from mailweir.message.link_text import shown_address
 from mailweir.result import Hit, Symbol
 from mailweir.session import Session
 
-_REPLY_CODE = re.compile(r"\b[45](?:[0-5]\d[ -]|\.\d\.\d)|^Received:", re.M)
+_REPLY_CODE = lazy.pattern(r"\b[45](?:[0-5]\d[ -]|\.\d\.\d)|^Received:", re.M)
 _PARTS = (sender, headers, subject, destinations, body, requests, advance_fee, friendly)
 SYMBOLS = tuple(
     symbol for part in _PARTS for symbol in vars(part).values() if isinstance(symbol, Symbol)

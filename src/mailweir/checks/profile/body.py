@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from mailweir import data
+from mailweir import data, lazy
 from mailweir.checks.fitted import fitted
 from mailweir.checks.profile.parties import UNKNOWN, Parties
 from mailweir.message import Link, Markup, Message
@@ -52,7 +52,7 @@ FILLER_OTHER_STORY = fitted(
 _FEW_WORDS, _FEW_LINKS = 25, 4
 _LEAST_FILLER = 500  # Characters; a long preview line has fewer.
 _LEAST_DISGUISES = 3
-_UNSUBSCRIBE = re.compile(
+_UNSUBSCRIBE = lazy.pattern(
     r"unsub|opt.?out|abmeld|abbestell|afmeld|uitschrijv|désabonn|désinscri|descadastr|de baja", re.I
 )
 _CODE_LENGTH = 30

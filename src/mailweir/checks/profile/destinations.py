@@ -1,8 +1,8 @@
 """Where the links lead. One odd link among many says nothing, so most of them must."""
 
-import re
 from collections.abc import Iterator
 
+from mailweir import lazy
 from mailweir.checks.fitted import fitted
 from mailweir.checks.profile.domains import Kind, kind_of, looks_random, own_name
 from mailweir.checks.profile.parties import UNKNOWN, Parties
@@ -50,13 +50,13 @@ _BY_KIND = (
     (LINKS_BARE_IP, (Kind.IP,)),
     (LINKS_CHEAP_DOMAIN, (Kind.CHEAP, Kind.UNREGISTRABLE)),
 )
-_BUCKET = re.compile(
+_BUCKET = lazy.pattern(
     r"(?:storage\.googleapis\.com|amazonaws\.com|core\.windows\.net|digitaloceanspaces\.com|r2\.dev"
     r"|linodeobjects\.com|backblazeb2\.com|appdomain\.cloud|wasabisys\.com|ipfs\.io|dweb\.link)$"
 )
-_PAGE = re.compile(r"[^?#]*\.html?(?:[?#]|$)|[^#]*+#.")
-_USER_NAME = re.compile(r"https?://[^/@]*+@")
-_OPEN_REDIRECTOR = re.compile(
+_PAGE = lazy.pattern(r"[^?#]*\.html?(?:[?#]|$)|[^#]*+#.")
+_USER_NAME = lazy.pattern(r"https?://[^/@]*+@")
+_OPEN_REDIRECTOR = lazy.pattern(
     r"(?:^|\.)(?:google\.[a-z.]{2,6}|bing\.com|baidu\.com|translate\.goog|ampproject\.org"
     r"|doubleclick\.net|googleadservices\.com)$"
 )

@@ -1,8 +1,8 @@
 """Facts that speak for a message. A spammer can forge each, so together they take off little."""
 
-import re
 from collections.abc import Iterator
 
+from mailweir import lazy
 from mailweir.checks.fitted import fitted
 from mailweir.checks.profile.domains import THROW_AWAY, Kind
 from mailweir.checks.profile.parties import Parties
@@ -24,7 +24,7 @@ IN_CONVERSATION = fitted(
     "IN_CONVERSATION", -1.0, "It answers a message or came through a discussion list.", _FRIENDLY
 )
 
-_ANSWER = re.compile(r"(?<!\w)\w{1,3} ?[:：]")  # Re, AW, Odp and the rest.
+_ANSWER = lazy.pattern(r"(?<!\w)\w{1,3} ?[:：]")  # Re, AW, Odp and the rest.
 _MANY_LINKS = 8
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 
 from msgspec import Struct
 
+from mailweir import lazy
 from mailweir.brands import BrandTable, claims
 from mailweir.brands.names import service_words
 from mailweir.brands.spelling import plain
@@ -19,7 +20,7 @@ UNKNOWN = Group("unknown_sender", cap=3.5, about=About.SENDER)
 
 _SIGNING_DOMAIN = re.compile(rb"(?:^|;)\s*+d\s*+=\s*+([\w.-]{1,253})")
 _LIST_ADDRESS = re.compile(rb"@([\w.-]{1,253})")
-_NAME_PARTS = re.compile(r"[a-z]{4,}")
+_NAME_PARTS = lazy.pattern(r"[a-z]{4,}")
 # Added to a firm's name to make its mailing domain, and so no sign of kinship.
 _FILLERS = frozenset(
     """

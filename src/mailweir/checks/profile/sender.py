@@ -1,8 +1,8 @@
 """An identity that does not hang together."""
 
-import re
 from collections.abc import Iterator
 
+from mailweir import lazy
 from mailweir.brands.names import service_words
 from mailweir.brands.table import is_free_mail
 from mailweir.checks.fitted import fitted
@@ -77,7 +77,7 @@ _SYSTEM_MAILBOXES = frozenset(
     "www-data zabbix".split()
 )
 _TENANT_DOMAINS = (".onmicrosoft.com", ".gappssmtp.com")
-_SERIAL = re.compile(r"\d{4}")
+_SERIAL = lazy.pattern(r"\d{4}")
 _MANY_LINKS = 8
 
 

@@ -3,6 +3,8 @@
 import re
 from typing import Any, NamedTuple
 
+from mailweir import lazy
+
 _SIDES = ("top", "right", "bottom", "left")
 RELEVANT = frozenset({
     "display", "visibility", "opacity", "color", "font", "font-size",
@@ -15,13 +17,13 @@ RELEVANT = frozenset({
 })  # fmt: skip
 # Styles that splitting at ";" reads rightly: no comment, escape or block, and no ";" in a string
 # or between brackets. Font names and colours are in most styles, and tinycss2 is 20 times slower.
-_SIMPLE = re.compile(
+_SIMPLE = lazy.pattern(
     r"""(?:[^\\"'(){}\[\]/@]++|/(?!\*)|"[^\\";\n\r\f]*+"|'[^\\';\n\r\f]*+'
         |\((?:[^\\"'(){}\[\];*]*+|"[^\\";\n\r\f]*+"|'[^\\';\n\r\f]*+')\))*+""",
     re.X,
 )
 _BLANKS = " \t\n\r\f"
-_IMPORTANT = re.compile(r"![ \t\n\r\f]*important$")
+_IMPORTANT = lazy.pattern(r"![ \t\n\r\f]*important$")
 MAX_STYLE = 20_000  # Characters for the slow parser, which recurses on brackets.
 
 

@@ -1,18 +1,18 @@
 """What a rule's selectors ask of an element, as far as its tag, classes and id can tell."""
 
-import re
 from functools import partial
 
+from mailweir import lazy
 from mailweir.memo import Memo
 
-_COMPOUND = re.compile(r"([a-zA-Z][\w-]*+|\*)?((?:[.#][\w-]++)*+)")
-_BRACKETED = re.compile(r"\[[^\[\]]*+\]|\([^()]*+\)")
+_COMPOUND = lazy.pattern(r"([a-zA-Z][\w-]*+|\*)?((?:[.#][\w-]++)*+)")
+_BRACKETED = lazy.pattern(r"\[[^\[\]]*+\]|\([^()]*+\)")
 # Older templates write td[class=wide] for td.wide.
-_CLASS_ATTRIBUTE = re.compile(r"""\[class~?=["']?([\w-]++)["']?\]""")
-_DOUBTFUL = re.compile(r"[^\w\s.#,*>+~-]|[.#](?:-?\d|[^\w-]|$)|(?:^|,)\s*+(?:,|$|[\d>+~-])")
-_PLAINLY_KNOWN = re.compile(r"(?:\s*+[.#]?[a-zA-Z][\w-]*+\s*+(?:,(?!\s*+$))?)++")
-_COMBINATOR = re.compile(r"[\s>+~]")
-_NAMES = re.compile(r"[.#][\w-]+")
+_CLASS_ATTRIBUTE = lazy.pattern(r"""\[class~?=["']?([\w-]++)["']?\]""")
+_DOUBTFUL = lazy.pattern(r"[^\w\s.#,*>+~-]|[.#](?:-?\d|[^\w-]|$)|(?:^|,)\s*+(?:,|$|[\d>+~-])")
+_PLAINLY_KNOWN = lazy.pattern(r"(?:\s*+[.#]?[a-zA-Z][\w-]*+\s*+(?:,(?!\s*+$))?)++")
+_COMBINATOR = lazy.pattern(r"[\s>+~]")
+_NAMES = lazy.pattern(r"[.#][\w-]+")
 
 
 # What it needs ("p", ".note", "#top"), the last of those, its rank, and whether it asks no more.
