@@ -6,7 +6,8 @@ python -m training.build [--seed N] [--out FILE]
 import argparse
 from pathlib import Path
 
-from mailweir.classifier import bundled, judges
+from mailweir.classifier.model_file import BUNDLED
+from mailweir.classifier.opinion import AT_99
 from training.folds import Folds
 
 MAX_SIZE = 8_000_000
@@ -15,7 +16,7 @@ MAX_SIZE = 8_000_000
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--out", type=Path, default=bundled.PATH)
+    parser.add_argument("--out", type=Path, default=BUNDLED)
     options = parser.parse_args()
 
     folds = Folds(options.seed)
@@ -33,7 +34,7 @@ def main() -> None:
     print("Left out of training      class  messages  at 99% or more")
     for group, spam in sorted({(trial.group, trial.spam) for trial in trials}):
         chosen = [t for t in trials if (t.group, t.spam) == (group, spam)]
-        tagged = sum(model.calibration.log_odds(t.linear, t.fisher) >= judges.AT_99 for t in chosen)
+        tagged = sum(model.calibration.log_odds(t.linear, t.fisher) >= AT_99 for t in chosen)
         print(f"{group:26}{'spam' if spam else 'ham':5}{len(chosen):10,}{tagged:16,}")
 
 

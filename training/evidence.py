@@ -8,6 +8,10 @@ from dataclasses import dataclass, replace
 from mailweir import Scanner
 from mailweir.brands import brand_table
 from mailweir.checks import classifier, profile
+from mailweir.checks.profile.parties import parties_of
+from mailweir.classifier.features import features_of, language_key
+from mailweir.classifier.judgement import judge
+from mailweir.classifier.opinion import Judgement
 from mailweir.classifier.site import SiteModel
 from mailweir.message import Message, limits
 from mailweir.message.headers import Headers
@@ -56,11 +60,16 @@ def rows_of(source: str, kind: str, samples: Iterable[Sample], folds: Folds) -> 
     def symbols(message: Message) -> frozenset[str]:
         return frozenset(hit.name for hit in check.run(message, Session()))
 
+    def judged(message: Message) -> Judgement:
+        features, language = features_of(message), language_key(message)
+        parties = parties_of(message, brands)
+        return judge(features, language, model, site, "combined", lambda: parties.hang_together)
+
     rows, campaigns = [], []
     for sample in samples:
         message = scanner.read(sample.raw)
         others = scanner.judge(message)
-        found = classifier.findings(message, model, site, "combined", brands)
+        found = classifier.findings(judged(message), message)
         fixed = others.score + sum(each.points for each in found if isinstance(each, Hit))
         fair = all_ = symbols(message)
         if kind == "wrapped":

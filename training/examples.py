@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from mailweir import Scanner
 from mailweir.brands.table import Rarity, brand_table
-from mailweir.classifier.features import Features, features_of, keys_of, language_key
+from mailweir.classifier.features import Features, features_of, language_key
+from mailweir.classifier.keys import hashes_of, keys_of
 from training.corpus import Source
 
 # What each kind of source can teach. Bare texts have lost their headers, links and markup, and
@@ -55,12 +56,12 @@ def examples_of(source: Source, seed: int) -> list[Example]:
         facts = [f for f in features.facts if f.rpartition(":")[2] not in _unlearned()]
         text = Features(features.words, [f for f in facts if f.startswith(_TEXT_FACTS)])
         build = Features([], [f for f in facts if not f.startswith(_TEXT_FACTS + _NEVER)])
-        hashes = text.hashes()
+        hashes = hashes_of(text)
         usable = np.array([word not in _unlearned() for word in text.words], np.bool_)
         kept = np.concatenate(
             (np.ones(len(text.facts), np.bool_), usable, usable[:-1] & usable[1:])
         )
-        build_keys = keys_of(build.hashes(), language)[0] if source.kind == "raw" else None
+        build_keys = keys_of(hashes_of(build), language)[0] if source.kind == "raw" else None
         rows.append((sample.spam, language, keys_of(hashes[kept], language)[0], build_keys))
         # MinHash of the word pairs: copies of one letter mostly agree on both minima.
         pairs = hashes[len(text.facts) + len(text.words) :]

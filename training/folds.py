@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from mailweir.classifier import judges
 from mailweir.classifier.bundled import BundledModel
-from mailweir.classifier.judgement import FULL_CONFIDENCE, Evidence
+from mailweir.classifier.judgement import Evidence
+from mailweir.classifier.opinion import FULL_CONFIDENCE
 from mailweir.classifier.site import SiteModel
 from training import calibration
 from training.corpus import sources

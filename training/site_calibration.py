@@ -10,8 +10,8 @@ judges the mail that came after what it was taught.
 from mailweir import Scanner
 from mailweir.classifier import judges
 from mailweir.classifier.bundled import BundledModel
-from mailweir.classifier.features import keys_of
 from mailweir.classifier.judgement import Evidence
+from mailweir.classifier.keys import keys_of
 from mailweir.classifier.learning import Lesson, taught
 from mailweir.classifier.site import SiteModel
 from training import calibration

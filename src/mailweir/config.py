@@ -46,7 +46,7 @@ from mailweir.checks.inquiry import DnsSettings, Remote
 from mailweir.checks.llm_settings import LlmSettings
 from mailweir.checks.sender_settings import SenderSettings
 from mailweir.checks.site_brands import BrandSettings, table_with
-from mailweir.classifier.site import SiteFollower
+from mailweir.classifier.following import SiteFollower
 from mailweir.errors import ConfigError
 from mailweir.server_settings import ServerSettings
 

@@ -1,4 +1,5 @@
 import runpy
+from itertools import permutations
 
 import pytest
 from hypothesis import given
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 from mailweir import Scanner, Session
 from mailweir.checks import profile
 from mailweir.checks.fitted import GUESSES
-from support import NOTE, ROOT, hits
+from support import NOTE, ROOT, hits, mail
 
 SHOP = "Fernwood <news@fernwood.com>"
 STRANGER = "Rewards <news@qualitygardening.com>"
@@ -208,3 +209,10 @@ def test_the_model_written_legitimate_mail_passes():
 def test_any_sender_and_link_give_a_profile(sender, link):
     message = raw(button(f"http://{link}"), sender, extra=f"Reply-To: {sender[::-1]}")
     assert not Scanner().scan(message).skipped
+
+
+def test_a_detail_names_the_first_of_equal_links():
+    for hosts in permutations(("one.example.net", "two.example.net")):
+        html = "".join(f"<a href=https://{host}/>Open</a>" for host in hosts)
+        found = Scanner().scan(mail(None, html=html)).hits
+        assert [hit.detail for hit in found if hit.name == "BODY_BARE_BUTTON"] == [hosts[0]]

@@ -6,7 +6,10 @@ import pytest
 from mailweir import Scanner
 from mailweir.checks.classifier import points_at
 from mailweir.classifier import bundled, judges
-from mailweir.classifier.features import Features, features_of, keys_of
+from mailweir.classifier.features import Features, features_of
+from mailweir.classifier.keys import hashes_of, keys_of
+from mailweir.classifier.model_arrays import read_model
+from mailweir.classifier.model_file import BUNDLED
 from mailweir.message import read_message
 from support import NOTE, ROOT, mail
 
@@ -69,7 +72,7 @@ def test_every_family_of_features():
 
 def test_hashes_never_change():
     """Every site's training rests on these."""
-    keys, _ = keys_of(Features(["click", "here"], ["s:urgent"]).hashes(), "en")
+    keys, _ = keys_of(hashes_of(Features(["click", "here"], ["s:urgent"])), "en")
     assert keys.tolist() == [1200205188, 1655984498, 3332474382, 3908374196]
 
 
@@ -102,10 +105,10 @@ def test_a_foreign_first_paragraph_does_not_switch_the_classifier_off():
 
 
 def test_a_brands_name_is_no_evidence_against_it():
-    keys, _ = keys_of(Features(["paypal"], ["from:domain:paypal.com", "fn:ebay"]).hashes(), "en")
+    keys, _ = keys_of(hashes_of(Features(["paypal"], ["from:domain:paypal.com", "fn:ebay"])), "en")
     assert not bundled.load_bundled().counts.lookup(keys).any()
 
 
 def test_the_bundled_model_is_small_and_whole():
-    assert bundled.PATH.stat().st_size <= 8_000_000
-    assert len(bundled.read_model(bundled.PATH, verify=True)[1]["keys"]) > 100_000
+    assert BUNDLED.stat().st_size <= 8_000_000
+    assert len(read_model(BUNDLED, verify=True)[1]["keys"]) > 100_000

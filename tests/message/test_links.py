@@ -1,11 +1,13 @@
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from publicsuffixlist import PSLFILE, PublicSuffixList
 
 from mailweir.message import read_message
-from mailweir.message.hosts import registered_domain
+from mailweir.message.hosts import has_known_suffix, registered_domain
 from mailweir.message.links import resolve, resolve_fully
 from support import NOTE, mail
 
@@ -102,10 +104,19 @@ def test_a_target_survives_any_path_and_several_redirectors(label, path, hops):
     assert f"{label}.example" in hosts(mail(None, html=f'<a href="{url}">x</a>'))
 
 
-URL_PIECES = ["a", "b1", ".", ".com", "/", "..", "%2e", "%41", "?", "#", "@", ":", "0x", "xn--", "A", "-", "'", "\\", "é"]  # fmt: skip
+URL_PIECES = ["a", "b1", ".", ".com", "/", "..", "%2e", "%41", "?", "#", "@", ":", "0x", "xn--", "A", "-", "'", "\\", "é", "%", "|", "^", "`", "{", "[", "~", " "]  # fmt: skip
 
 
 @given(st.lists(st.sampled_from(URL_PIECES), max_size=4).map("".join), st.lists(st.sampled_from(URL_PIECES)).map("".join))  # fmt: skip
 def test_the_quick_resolver_agrees_with_the_full_one(host, path):
-    for url in (f"https://{host}/{path}", f"http://{host}.com/{path}"):
+    for url in (f"https://{host}/{path}", f"http://{host}.com{path}", f"mailto:{path}", f"#{path}"):
         assert resolve(url, "") == resolve_fully(url, "")
+
+
+def test_a_part_of_the_suffix_list_answers_as_the_whole_does():
+    whole = PublicSuffixList()
+    lines = Path(PSLFILE).read_text(encoding="utf-8").split("\n")
+    rules = [line.lstrip("!*.") for line in lines if line[:1] not in "/" and line.isascii()]
+    for host in [f"{sub}{rule}" for rule in [*rules, "unlisted"] for sub in ("", "a.", "b.a.")]:
+        assert registered_domain(host) == (whole.privatesuffix(host) or host)
+        assert has_known_suffix(host) == bool(whole.publicsuffix(host, accept_unknown=False))

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mailweir.message import limits, mime, read_message, tnef, transfer
-from mailweir.message.addresses import Address, first_address
+from mailweir.message.addresses import Address, first_address, first_of_any_field
 from mailweir.message.headers import decode_value
 from mailweir.message.parameters import Parameters
 from support import NOTE, mail
@@ -250,3 +250,18 @@ def test_any_bytes_give_text_that_can_be_written_out(raw):
     names = [each.name for each in message.attachments]
     text = " ".join([message.subject, message.text, *message.words, *names])
     assert text.encode().decode() == text
+
+
+NAME_PIECES = [b'"', b'"Ana B"', b"Ana ", b"B. ", b" ", b"(x)", b",", b"\\", b"a@b ", b"=?utf-8?q?a?= ", b"\xc3\xa9 "]  # fmt: skip
+
+
+@given(st.lists(st.sampled_from(NAME_PIECES), max_size=3), st.sampled_from([b"<a@b.example>", b"<@>", b"<a@b@c>"]))  # fmt: skip
+def test_the_usual_address_is_read_as_any_other(name, address):
+    field = b"".join(name) + address
+    assert first_address(field) == first_of_any_field(field)
+
+
+@given(st.lists(st.sampled_from([b"QUJD", b"QUJD" * 12, b"QQ==", b"QUI=", b"Q", b"=", b"\r\n", b"*"]), max_size=6))  # fmt: skip
+def test_the_strict_base64_decoder_agrees_with_the_forgiving_one(pieces):
+    body = b"".join(pieces)
+    assert transfer.decode(body, "base64") == transfer.decode_base64(body)

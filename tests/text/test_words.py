@@ -1,4 +1,5 @@
 import re
+import unicodedata
 
 import pytest
 from hypothesis import given
@@ -10,7 +11,7 @@ from mailweir.text.armour import without_armour
 from mailweir.text.confusables import skeleton
 from mailweir.text.normalise import clean
 from mailweir.text.patterns import take_patterns
-from mailweir.text.words import Disguise, split_words
+from mailweir.text.words import Disguise, _words, split_words
 from support import mail
 
 
@@ -110,3 +111,27 @@ def test_text_without_patterns_is_unchanged_and_with_them_shorter(text):
 @given(st.lists(st.sampled_from(["-----BEGIN PGP MESSAGE-----", "BEGIN:VCARD", "", "A:b", "=ab", "some prose"])))  # fmt: skip
 def test_armour_never_takes_prose(lines):
     assert without_armour("\n".join(lines)).count("some prose") == lines.count("some prose")
+
+
+TOKENS = ["Word", "v1agra", "42", "it's", "café", "pаypal", "x" * 33, "7" * 33, "«", "-", " ", " ", "\n"]  # fmt: skip
+
+
+@given(st.lists(st.sampled_from(TOKENS)).map("".join))
+def test_skipping_plain_words_changes_none(text):
+    each = [_words(token.encode()) for token in re.split("[- \n]", text)]
+    disguise = Disguise()
+    assert split_words(text, disguise) == " ".join(words for words, _, _ in each).split()
+    assert disguise == Disguise(0, sum(one[1] for one in each), sum(one[2] for one in each))
+
+
+@given(st.text("ae \n\x01\u200b\u0301\xa0…ﬁé中"))
+def test_cleaning_is_nfkc_without_invisible_characters(text):
+    assert clean(text)[0] == unicodedata.normalize("NFKC", re.sub("[\x01\u200b]", "", text))
+
+
+@given(st.sampled_from(["http://", "https://"]), st.text("a.:/@?)(],", max_size=12))
+def test_a_plain_link_is_taken_as_one_in_running_text(scheme, rest):
+    def links(text):
+        return take_patterns(text, lambda host, has_path: False).links
+
+    assert links(f"see {scheme}{rest}") == links(f"see «{scheme}{rest}")

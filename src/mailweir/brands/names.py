@@ -18,7 +18,7 @@ MAX_TEXT = 300  # Characters: more than a client shows of a name or a subject.
 _UNSPACED = "\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _UNSPACED_RUN = lazy.pattern(f"[{_UNSPACED}]+")
 _WORD = lazy.pattern(rf"[{_UNSPACED}]+|(?:[^\W_{_UNSPACED}]|[\u0300-\u036f\u0900-\u0dff])+")
-_ASCII_WORD = re.compile(r"[a-zA-Z0-9]+")  # The same, and compiled a hundred times sooner.
+_LATIN_WORD = re.compile(r"[^\W_]+")  # The same below U+0300, and far quicker to compile.
 _INNER_CAPITAL = lazy.pattern(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{3})")
 _I_FOR_L = lazy.pattern(r"[a-z]I|[A-Z]{2}l")
 # Full-width letters are left out: Japanese firms write their names so.
@@ -91,7 +91,8 @@ class _Index:
         if self._known_runs and not text.isascii():
             text = self._known_runs.sub(r" \g<0> ", text)
         pieces = []
-        for word in (_ASCII_WORD if text.isascii() else _WORD).findall(text):
+        is_latin = text.isascii() or max(text) < "\u0300"
+        for word in (_LATIN_WORD if is_latin else _WORD).findall(text):
             parts = (word,) if word[1:].islower() else _INNER_CAPITAL.split(word)
             for position, part in enumerate(parts):
                 pieces.append(_Piece(plain(part), loose_look(part), part, position == 0))

@@ -1,22 +1,26 @@
 """The classifier's probability as points, with the clues that weighed most."""
 
 import math
-from collections.abc import Iterator
-from typing import Annotated
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 
 from mailweir.brands import BrandTable
 from mailweir.checks.base import Check, Finding, Settings
 from mailweir.checks.profile.parties import parties_of
-from mailweir.classifier.bundled import BundledModel, load_bundled
+from mailweir.classifier import first
 from mailweir.classifier.features import features_of, language_key
-from mailweir.classifier.judgement import Judgement, Method, judge
-from mailweir.classifier.judges import AT_99, AT_999
-from mailweir.classifier.site import SiteFollower, SiteModel
+from mailweir.classifier.following import SiteFollower
+from mailweir.classifier.opinion import AT_99, AT_999, Judgement, Method
 from mailweir.message import Message
 from mailweir.result import About, Cancel, Estimate, Symbol
 from mailweir.session import Session
+
+if TYPE_CHECKING:
+    from mailweir.classifier.bundled import BundledModel
+    from mailweir.classifier.site import SiteModel
 
 
 class ClassifierSettings(Settings, frozen=True):
@@ -59,26 +63,38 @@ _BANDS = (
 
 
 def build(settings: ClassifierSettings, site: SiteFollower, brands: BrandTable) -> Check:
-    nothing = BundledModel()
+    is_first = settings.bundled
 
     def check(message: Message, session: Session) -> Iterator[Finding]:
-        bundled = load_bundled() if settings.bundled else nothing
-        return findings(message, bundled, site.latest(), settings.method, brands)
+        nonlocal is_first
+        features, language, taught = features_of(message), language_key(message), site.latest()
+        plainly, is_first = is_first and taught is None and first.is_quicker(features), False
+        if plainly:
+            return findings(first.judge_plainly(features, language, settings.method), message)
+        judge, bundled, untaught = _with_arrays(settings.bundled)
+        found = judge(
+            features,
+            language,
+            bundled,
+            taught or untaught,
+            settings.method,
+            lambda: parties_of(message, brands).hang_together,
+        )
+        return findings(found, message)
 
     return Check("classifier", tuple(symbol for _, symbol in _BANDS), check)
 
 
-def findings(
-    message: Message, bundled: BundledModel, site: SiteModel, method: Method, brands: BrandTable
-) -> Iterator[Finding]:
-    found = judge(
-        features_of(message),
-        language_key(message),
-        bundled,
-        site,
-        method,
-        lambda: parties_of(message, brands).hang_together,
-    )
+@cache
+def _with_arrays(bundled: bool) -> "tuple[Callable[..., Judgement], BundledModel, SiteModel]":
+    from mailweir.classifier.bundled import BundledModel, load_bundled
+    from mailweir.classifier.judgement import judge
+    from mailweir.classifier.site import SiteModel
+
+    return judge, load_bundled() if bundled else BundledModel(), SiteModel()
+
+
+def findings(found: Judgement, message: Message) -> Iterator[Finding]:
     probability = round(found.probability, 4)
     symbol = next(symbol for start, symbol in reversed(_BANDS) if probability >= start)
     yield Estimate(probability)

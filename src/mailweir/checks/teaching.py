@@ -3,9 +3,10 @@
 import numpy as np
 
 from mailweir.brands import BrandTable
-from mailweir.checks.memory import marks_of
+from mailweir.checks.marks import marks_of
 from mailweir.checks.profile.parties import parties_of
 from mailweir.classifier.features import features_of, language_key
+from mailweir.classifier.keys import hashes_of
 from mailweir.classifier.learning import Example, identity_of
 from mailweir.message import Message
 from mailweir.message.hosts import registered_domain
@@ -14,7 +15,7 @@ from mailweir.message.hosts import registered_domain
 def example_of(message: Message, brands: BrandTable, proved: str | None = None) -> Example:
     features = features_of(message)
     parties = parties_of(message, brands)
-    hashes = features.hashes()
+    hashes = hashes_of(features)
     # Spam can claim any domain, so the claim is not held against the domain's owner.
     domain = registered_domain(parties.host)
     claims = (f"from:domain:{domain}", f"url:domain:{domain}")

@@ -4,12 +4,10 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from mailweir import data
 from mailweir.classifier.counts import Counts, Totals
-from mailweir.classifier.judges import Calibration
-from mailweir.classifier.model_file import read_model, write_model
-
-PATH = data.FOLDER / "bundled.model"
+from mailweir.classifier.model_arrays import read_model, write_model
+from mailweir.classifier.model_file import BUNDLED
+from mailweir.classifier.opinion import Calibration
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +28,7 @@ class BundledModel:
 
 
 @cache
-def load_bundled(path: Path = PATH) -> BundledModel:
+def load_bundled(path: Path = BUNDLED) -> BundledModel:
     heading, arrays = read_model(path)
     return BundledModel(
         Counts(arrays["keys"], arrays["rows"]),

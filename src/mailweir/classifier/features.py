@@ -1,15 +1,12 @@
-"""What the classifier knows about a message, and the 32-bit numbers that stand for it.
+"""What the classifier knows about a message, and the hashes that stand for it.
 
 A site's training holds these numbers and cannot be redone, since no mail is kept. So features may
 be added, but a name, once given, keeps its meaning and its hash.
 """
 
-import sys
 from collections.abc import Iterator
 
-import numpy as np
 from msgspec import Struct
-from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from mailweir import data, lazy
@@ -22,12 +19,11 @@ from mailweir.text.words import split_words
 
 VERSION = 1
 
+MIX = 0x9E3779B97F4A7C15
 NUMBER = "#"  # Stands for every word of digits: dates and counts say when, not what.
 _MAX_DOMAINS = 20
 _MIN_HIDDEN = 300  # Characters; a preview line is shorter.
 _LETTERS = lazy.pattern(r"[^\W\d_]{2,}")
-_MIX = np.uint64(0x9E3779B97F4A7C15)
-_LOWER, _UPPER = (0, 1) if sys.byteorder == "little" else (1, 0)
 
 
 class Features(Struct, frozen=True):
@@ -38,7 +34,7 @@ class Features(Struct, frozen=True):
         return list(dict.fromkeys(map(self.name, range(self._count))))
 
     def name(self, index: int) -> str:
-        """Return the feature at an index of `hashes`."""
+        """Return the feature at an index of `keys.hashes_of`."""
         words = self.words
         if index < len(self.facts):
             return self.facts[index]
@@ -47,14 +43,10 @@ class Features(Struct, frozen=True):
             return words[index]
         return " ".join(words[index - len(words) : index - len(words) + 2])
 
-    def hashes(self) -> NDArray[np.uint64]:
-        """Return a hash for every occurrence of a feature, in the order that `name` counts."""
-        if not self._count:
-            return np.empty(0, np.uint64)
-        names = "\n".join(self.facts + self.words).encode().split(b"\n")
-        single = np.fromiter(map(xxh3_64_intdigest, names), np.uint64, len(names))
-        words = single[len(self.facts) :]
-        return np.concatenate((single, words[:-1] * _MIX + words[1:]))
+    def single_hashes(self) -> Iterator[int]:
+        """Return the hash of each fact, then of each word. A pair's is mixed from its words'."""
+        names = "\n".join(self.facts + self.words).encode().split(b"\n") if self._count else []
+        return map(xxh3_64_intdigest, names)
 
     @property
     def _count(self) -> int:
@@ -65,26 +57,9 @@ def language_key(message: Message) -> str:
     return message.language or "und"
 
 
-def keys_of(
-    hashes: NDArray[np.uint64], language: str
-) -> tuple[NDArray[np.uint32], NDArray[np.uint32]]:
-    """Return the distinct 32-bit keys in order, and for each its first index in `hashes`.
-
-    The language salts the key. Each language thus has counts of its own, and no feature can
-    stand in for the language itself.
-    """
-    packed = hashes ^ np.uint64(xxh3_64_intdigest(language.encode()))
-    packed *= _MIX
-    # The upper half is the key. With its index as the lower half, one plain sort orders both.
-    halves = packed.view(np.uint32)
-    halves[_LOWER::2] = np.arange(len(hashes))
-    packed.sort()
-    keys = halves[_UPPER::2]
-    first = np.empty(len(keys), np.bool_)
-    first[:1] = True
-    np.not_equal(keys[1:], keys[:-1], out=first[1:])
-    halves = packed.compress(first).view(np.uint32)
-    return halves[_UPPER::2].copy(), halves[_LOWER::2]
+def salt_of(language: str) -> int:
+    """Each language has counts of its own, so that no feature can stand in for the language."""
+    return xxh3_64_intdigest(language.encode())
 
 
 def features_of(message: Message) -> Features:

@@ -1,43 +1,35 @@
 """One probability from the bundled model and the site's training, under the language rules."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Literal
+from collections.abc import Callable
 
 import numpy as np
-from msgspec import Struct
 from numpy.typing import NDArray
 
 from mailweir.classifier import judges
 from mailweir.classifier.bundled import BundledModel
 from mailweir.classifier.counts import HAM, HOME, SPAM
-from mailweir.classifier.features import NUMBER, Features, keys_of
-from mailweir.classifier.judges import Calibration
+from mailweir.classifier.features import Features
+from mailweir.classifier.keys import hashes_of, keys_of
+from mailweir.classifier.opinion import (
+    CANDIDATE_CLUES,
+    FULL_CONFIDENCE,
+    Calibration,
+    Judgement,
+    Method,
+    clamped,
+    confidence_from,
+    name_clues,
+)
 from mailweir.classifier.site import SiteModel
 
-Method = Literal["combined", "fisher"]
-
-FULL_CONFIDENCE = 1_000  # Messages of each class in a language.
 _SHARE_OF_SMALL_MODEL = 0.02
-_LEAST_CONFIDENCE = 0.05  # Below this, the few messages are mostly misfiled from other languages.
 _BUNDLED_WORTH = 400  # Of the site's own messages of each class: from there on the site leads.
 # A model of the site's own mail earns trust of its own.
 # `python -m training.site_calibration` fits these.
 SITE_CALIBRATION = Calibration(linear=0.57, fisher=0.19, offset=0.0, ham_ceiling=6.17)
 _LENGTH = 0.75  # Of a difference in length, this power is evened out: words repeat in long mail.
-_CLUES = 5
 _NONE = (0.0, 0.0)
-
-
-class Judgement(Struct, frozen=True):
-    log_odds: float = 0.0
-    confidence: float = 0.0
-    clues: Sequence[str] = ()
-    site_share: float = 0.0
-
-    @property
-    def probability(self) -> float:
-        return 1 / (1 + math.exp(-self.log_odds))
 
 
 class Evidence:
@@ -73,7 +65,7 @@ class Evidence:
         own = self.site_share(spam_column)
         log_odds = own * SITE_CALIBRATION.log_odds(linear, fisher)
         log_odds += (1 - own) * self._calibration.log_odds(linear, fisher)
-        return judges.clamped(log_odds), weights
+        return clamped(log_odds), weights
 
     def site_share(self, spam_column: int = SPAM) -> float:
         """Return how much of the evidence is the site's own, in the class where that is least."""
@@ -102,7 +94,7 @@ def judge(
     confidence = _confidence(language, bundled, site, SPAM)
     if not confidence:
         return Judgement()
-    keys, places = keys_of(features.hashes(), language)
+    keys, places = keys_of(hashes_of(features), language)
     evidence = Evidence(keys, language, bundled, site)
     log_odds, weights = evidence.log_odds(method, SPAM)
     log_odds *= confidence
@@ -129,26 +121,18 @@ def _confidence(language: str, bundled: BundledModel, site: SiteModel, spam_colu
     )
     smaller_class = min(site.messages) or max(site.messages)
     needed = min(FULL_CONFIDENCE, max(1.0, _SHARE_OF_SMALL_MODEL * smaller_class))
-    ham = in_bundled[HAM] / FULL_CONFIDENCE + in_site[HAM] / needed
-    spam = in_bundled[SPAM] / FULL_CONFIDENCE + in_site[spam_column] / needed
-    return min(1.0, ham, spam) if min(ham, spam) >= _LEAST_CONFIDENCE else 0.0
+    return confidence_from(
+        in_bundled[HAM] / FULL_CONFIDENCE + in_site[HAM] / needed,
+        in_bundled[SPAM] / FULL_CONFIDENCE + in_site[spam_column] / needed,
+    )
 
 
 def _clues(
     features: Features, places: NDArray[np.uint32], weights: NDArray[np.float64]
 ) -> list[str]:
-    """Name the strongest features on the verdict's side, with no word twice."""
-    if not (most := min(4 * _CLUES, len(weights))):
+    if not (most := min(CANDIDATE_CLUES, len(weights))):
         return []
-    strongest = weights.argpartition(-most)[-most:]
-    ranked = zip((-weights[strongest]).tolist(), places[strongest].tolist(), strict=True)
-    clues: list[str] = []
-    used = {NUMBER}
-    for weight, place in sorted(ranked):
-        name = features.name(place)
-        if weight < 0 and used.isdisjoint(words := name.split(" ")):
-            clues.append(name)
-            used.update(words)
-            if len(clues) == _CLUES:
-                break
-    return clues
+    least = max(np.partition(weights, -most)[-most], math.ulp(0))
+    strongest = (weights >= least).nonzero()[0]
+    ranked = zip((-weights.take(strongest)).tolist(), places.take(strongest).tolist(), strict=True)
+    return name_clues(features, ranked)

@@ -1,33 +1,15 @@
 """From counts to a probability: Robinson's estimate, Fisher's method and the linear model."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-STRONGEST = 150
-_PRIOR_STRENGTH = 1.0  # Robinson's s: how many sightings the neutral 0.5 is worth.
-_MIN_WEIGHT = math.log(0.6 / 0.4)  # Fisher's method treats many weak clues as a strong one.
-AT_99, AT_999, MAX_LOG_ODDS = math.log(99), math.log(999), math.log(9_999)
+from mailweir.classifier.opinion import MIN_WEIGHT, PRIOR, STRONGEST, log_odds_of_tails
+
 _LOG_FACTORIALS = np.array([math.lgamma(i + 1) for i in range(STRONGEST)])
 _STEPS = np.arange(STRONGEST, dtype=np.float64)
 _total = np.add.reduce  # What the `sum` method calls, after some work of its own.
-
-
-class Calibration(NamedTuple):
-    """Turns the two judges' log-odds into one."""
-
-    linear: float = 0.0
-    fisher: float = 0.0
-    offset: float = 0.0
-    # The highest linear score of any ham in the trials. A straight line fitted to the many middling
-    # messages undersells what lies beyond it, so there the score counts in full.
-    ham_ceiling: float = 1e9
-
-    def log_odds(self, linear: float, fisher: float) -> float:
-        beyond = max(0.0, linear - self.ham_ceiling)
-        return self.linear * linear + self.fisher * fisher + self.offset + beyond
 
 
 def weights(
@@ -40,8 +22,7 @@ def weights(
     """
     if not (smaller := min(ham, spam)):
         return np.zeros(len(in_ham))
-    prior = _PRIOR_STRENGTH / 2
-    odds = (in_spam * (smaller / spam) + prior) / (in_ham * (smaller / ham) + prior)
+    odds = (in_spam * (smaller / spam) + PRIOR) / (in_ham * (smaller / ham) + PRIOR)
     result: NDArray[np.float64] = np.log(odds)
     return result
 
@@ -58,7 +39,7 @@ def linear_score(weights: NDArray[np.float64]) -> float:
 def fisher_log_odds(weights: NDArray[np.float64]) -> float:
     """Combine the strongest clues by two chi-squared tests, one for each class."""
     strengths = np.abs(weights)
-    strong = (strengths >= _MIN_WEIGHT).nonzero()[0]
+    strong = (strengths >= MIN_WEIGHT).nonzero()[0]
     if len(strong) > STRONGEST:
         strong = strengths.argpartition(-STRONGEST)[-STRONGEST:]
     if not len(strong):
@@ -66,17 +47,12 @@ def fisher_log_odds(weights: NDArray[np.float64]) -> float:
     clues = weights.take(strong)
     against_ham = float(_total(np.log1p(np.exp(clues))))  # The sum of -ln(1 - p).
     against_spam = against_ham - float(_total(clues))  # The sum of -ln(p).
-    spam = 1 - _chi_squared_tail(against_ham, len(clues))
-    ham = 1 - _chi_squared_tail(against_spam, len(clues))
-    probability = min(max((1 + spam - ham) / 2, 1e-9), 1 - 1e-9)
-    return clamped(math.log(probability / (1 - probability)))
+    return log_odds_of_tails(
+        _chi_squared_tail(against_ham, len(clues)), _chi_squared_tail(against_spam, len(clues))
+    )
 
 
 def _chi_squared_tail(half: float, clues: int) -> float:
     """P(X >= 2 * half) with 2 * clues degrees of freedom: a Poisson sum, taken in logarithms."""
     terms = _STEPS[:clues] * math.log(half) - _LOG_FACTORIALS[:clues] - half
     return min(float(_total(np.exp(terms))), 1.0)
-
-
-def clamped(log_odds: float) -> float:
-    return min(max(log_odds, -MAX_LOG_ODDS), MAX_LOG_ODDS)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from mailweir.classifier import storage
 from mailweir.classifier.counts import HAM, SPAM, Counts, tally
-from mailweir.classifier.features import keys_of
+from mailweir.classifier.keys import keys_of
 from mailweir.classifier.ledger import ENTRY, OPERATOR, Ledger
 from mailweir.classifier.site import SiteModel
 from mailweir.message import Message, mime

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from mailweir.classifier.counts import HAM, SPAM, Totals
 
-MARKS = 9  # See `checks.memory`. An unused one is 0.
+MARKS = 9  # See `checks.marks`. An unused one is 0.
 OPERATOR = 0  # Among the teachers.
 ENTRY = np.dtype([
     ("digest", "<u8"),

@@ -8,34 +8,40 @@ is renamed into its place.
 """
 
 import json
+import math
 import mmap
 import os
 import struct
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import numpy as np
-from numpy.typing import NDArray
+from msgspec import Struct
 from xxhash import xxh3_64, xxh3_64_intdigest
 
 from mailweir.classifier import features
+from mailweir.data import FOLDER
 from mailweir.errors import ModelError
 
 FORMAT = 1
+BUNDLED = FOLDER / "bundled.model"
 _MAGIC = b"MAILWEIR"
 _PREFIX = struct.Struct("<8sIIQQ")
 
 Heading = dict[str, Any]
-Arrays = dict[str, NDArray[Any]]
 
 
-def write_model(file: BinaryIO, heading: Heading, arrays: Arrays) -> None:
-    layout = []
-    data: list[Any] = []
-    for name, array in arrays.items():
-        array = np.ascontiguousarray(array, array.dtype.newbyteorder("<"))
-        layout.append([name, array.dtype.str, array.shape])
-        data += [array.reshape(-1).view(np.uint8), bytes(-array.nbytes % 8)]
+class Stored(Struct, frozen=True):
+    """An array as it lies in the file."""
+
+    kind: str  # As numpy names it: "<u4".
+    shape: Sequence[int]
+    data: memoryview
+
+
+def write_file(file: BinaryIO, heading: Heading, arrays: dict[str, Stored]) -> None:
+    data = [piece for each in arrays.values() for piece in (each.data, bytes(-len(each.data) % 8))]
+    layout = [[name, each.kind, each.shape] for name, each in arrays.items()]
     heading = {**heading, "features": features.VERSION, "arrays": layout}
     text = json.dumps(heading, sort_keys=True).encode()
     text += b" " * (-len(text) % 8)
@@ -48,7 +54,7 @@ def write_model(file: BinaryIO, heading: Heading, arrays: Arrays) -> None:
     os.fsync(file.fileno())
 
 
-def read_model(path: Path, verify: bool = False) -> tuple[Heading, Arrays]:
+def map_model(path: Path, verify: bool = False) -> tuple[Heading, dict[str, Stored]]:
     """Map a model. The checksum means reading all of it, so it is checked only on request."""
     try:
         with path.open("rb") as file:
@@ -65,9 +71,9 @@ def read_model(path: Path, verify: bool = False) -> tuple[Heading, Arrays]:
             raise _too_new(path)
         arrays = {}
         for name, kind, shape in heading.pop("arrays"):
-            array = np.frombuffer(data, kind, int(np.prod(shape)), position).reshape(shape)
-            arrays[name] = array
-            position += array.nbytes + -array.nbytes % 8
+            size = int(kind[2:]) * math.prod(shape)
+            arrays[name] = Stored(kind, shape, data[position : position + size])
+            position += size + -size % 8
     except OSError as error:
         raise unreadable(path, error) from None
     except (struct.error, ValueError, TypeError, KeyError, SyntaxError):

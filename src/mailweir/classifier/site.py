@@ -13,10 +13,10 @@ from typing import BinaryIO
 import numpy as np
 
 from mailweir.classifier.counts import HAM, SPAM, Counts, Totals
+from mailweir.classifier.following import stamp_of
 from mailweir.classifier.ledger import ENTRY, Ledger
-from mailweir.classifier.model_file import damaged, read_model, unreadable, write_model
-
-FILE_NAME = "site.model"
+from mailweir.classifier.model_arrays import read_model, write_model
+from mailweir.classifier.model_file import damaged
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class SiteModel:
 
 
 def load_site(path: Path, verify: bool = False) -> SiteModel:
-    if _stamp(path) is None:
+    if stamp_of(str(path)) is None:
         return SiteModel()
     heading, arrays = read_model(path, verify)
     try:
@@ -74,32 +74,3 @@ def load_site(path: Path, verify: bool = False) -> SiteModel:
         )
     except (KeyError, ValueError):
         raise damaged(path) from None
-
-
-class SiteFollower:
-    """Gives the latest training at the cost of one `stat`, and never waits for a learner."""
-
-    def __init__(self, folder: Path) -> None:
-        self._path = folder / FILE_NAME
-        self._name = str(self._path)
-        self._loaded: tuple[tuple[int, ...] | None, SiteModel] = (None, SiteModel())
-
-    def last_seen(self) -> SiteModel:
-        """Return what `latest` last did, without another system call."""
-        return self._loaded[1]
-
-    def latest(self) -> SiteModel:
-        loaded = self._loaded
-        if (stamp := _stamp(self._name)) != loaded[0]:
-            loaded = self._loaded = (stamp, load_site(self._path))
-        return loaded[1]
-
-
-def _stamp(path: Path | str) -> tuple[int, ...] | None:
-    try:
-        status = os.stat(path)  # noqa: PTH116  # Once a message, and Path.stat takes twice as long.
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    except OSError as error:
-        raise unreadable(Path(path), error) from None
-    return status.st_ino, status.st_size, status.st_mtime_ns

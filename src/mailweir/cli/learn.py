@@ -2,8 +2,9 @@ import sys
 
 import click
 
+from mailweir.classifier.following import FILE_NAME
 from mailweir.classifier.learning import Label
-from mailweir.classifier.site import FILE_NAME, load_site
+from mailweir.classifier.site import load_site
 from mailweir.cli import EXIT_ERROR, options
 from mailweir.cli.batch import Batch
 from mailweir.cli.output import counted, print_json

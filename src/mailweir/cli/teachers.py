@@ -2,8 +2,9 @@ import click
 
 from mailweir.classifier import storage
 from mailweir.classifier.counts import HAM, SPAM
+from mailweir.classifier.following import FILE_NAME
 from mailweir.classifier.learning import without_teacher
-from mailweir.classifier.site import FILE_NAME, load_site
+from mailweir.classifier.site import load_site
 from mailweir.cli import options
 from mailweir.cli.output import print_json
 from mailweir.config import load_config

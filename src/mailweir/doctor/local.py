@@ -12,8 +12,10 @@ import msgspec
 
 from mailweir.checks import gtube
 from mailweir.checks.llm_settings import LlmSettings
-from mailweir.classifier import bundled, site
-from mailweir.classifier.model_file import read_model
+from mailweir.classifier import site
+from mailweir.classifier.following import FILE_NAME
+from mailweir.classifier.model_arrays import read_model
+from mailweir.classifier.model_file import BUNDLED
 from mailweir.config import Config
 from mailweir.doctor.report import Note, Probe
 from mailweir.scanner import Scanner
@@ -49,7 +51,7 @@ def probes(config: Config) -> Iterator[Probe]:
 def _bundled(config: Config) -> Note:
     if not config.classifier.bundled:
         return Note("off", "classifier.bundled is false")
-    read_model(bundled.PATH, verify=True)
+    read_model(BUNDLED, verify=True)
     return Note("ok", "the bundled model is whole")
 
 
@@ -77,7 +79,7 @@ def _state(config: Config) -> Note:
 
 
 def _training(config: Config) -> Note:
-    ham, spam = site.load_site(config.state_folder / site.FILE_NAME, verify=True).messages
+    ham, spam = site.load_site(config.state_folder / FILE_NAME, verify=True).messages
     if not (ham or spam):
         return Note("ok", "none yet; `mailweir learn` teaches it your own mail")
     return Note("ok", f"{ham:,} ham and {spam:,} spam")
