@@ -3,7 +3,8 @@
     python -m bench.cost [--peers rspamd spamassassin]
 
 Needs root for the peers. Each message is scanned once, by a new process for each kind of mail,
-after a warm-up on other mail. The settings are the defaults, without the optional QR reader.
+after a warm-up on other mail. mailweir and Rspamd take turns, and the middle round counts. The
+settings are the defaults, without the optional QR reader.
 """
 
 import argparse
@@ -14,7 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
@@ -28,6 +29,7 @@ from mailweir.checks.base import Check
 from training.corpus import ROOT, Sample, source
 
 _SPAMASSASSIN_SAMPLE = 100  # It is a hundred times slower.
+_ROUNDS = 3
 _STAGES = ("reading", "classifier", "profile", "attachments", "other checks")
 
 
@@ -55,10 +57,7 @@ def seconds_each(scanner: Scanner, raws: list[bytes]) -> list[float]:
     return times
 
 
-def measure(state: str, warm_up: list[bytes], raws: list[bytes]) -> tuple[list[float], Counter]:
-    """Runs in a process of its own. Returns each message's CPU seconds, and their sum by stage."""
-    scanner = scanner_for(state)
-    seconds_each(scanner, warm_up)
+def by_stage(scanner: Scanner, raws: list[bytes]) -> Counter:
     stages = Counter()
 
     def timed(stage: str, work):
@@ -78,14 +77,20 @@ def measure(state: str, warm_up: list[bytes], raws: list[bytes]) -> tuple[list[f
         else check
         for check in scanner.checks
     ]
-    times = seconds_each(scanner, raws)
-    stages["other checks"] = sum(times) - stages.total()
-    return times, stages
+    whole = sum(seconds_each(scanner, raws))
+    stages["other checks"] = whole - stages.total()
+    return stages
 
 
-def in_new_process(state: str, warm_up: list[bytes], samples: list[Sample]):
+def warmed_up(measure, state: str, warm_up: list[bytes], raws: list[bytes]):
+    scanner = scanner_for(state)
+    seconds_each(scanner, warm_up)
+    return measure(scanner, raws)
+
+
+def in_new_process(measure, state: str, warm_up: list[bytes], samples: list[Sample]):
     with get_context("spawn").Pool(1) as pool:
-        return pool.apply(measure, (state, warm_up, [sample.raw for sample in samples]))
+        return pool.apply(warmed_up, (measure, state, warm_up, [each.raw for each in samples]))
 
 
 def run_command(*command: str | Path, stdin: Path | None = None) -> tuple[float, float, float]:
@@ -108,21 +113,26 @@ def print_per_message(state: str, warm_up: list[bytes], names: list[str], lesson
     columns = {title: each for title, each in columns.items() if each[0] in names}
     print(f"| CPU ms | mailweir | p50 | p99 | {' | '.join(columns)} |")
     print(f"|---|{'--:|' * (3 + len(columns))}")
-    by_stage, footprints = {}, {}
+    shares, footprints = {}, {}
     for kind, samples in kinds().items():
-        times, by_stage[kind] = in_new_process(state, warm_up, samples)
+        ours, theirs = [], defaultdict(list)
+        for done in range(_ROUNDS):
+            ours.append(in_new_process(seconds_each, state, warm_up, samples))
+            for title, (peer, taught) in columns.items():
+                if peer != "spamassassin" or not done:
+                    count = _SPAMASSASSIN_SAMPLE if peer == "spamassassin" else len(samples)
+                    summary = footprints[title] = peers.run(peer, samples[:count], taught)[1]
+                    theirs[title, count].append(summary["cpu_ms_per_message"])
+        times = [1000 * each for each in sorted(ours, key=sum)[_ROUNDS // 2]]
         cuts = statistics.quantiles(times, n=100)
-        cells = [f"{1000 * each:.2f}" for each in (statistics.mean(times), cuts[49], cuts[98])]
-        for title, (peer, taught) in columns.items():
-            count = _SPAMASSASSIN_SAMPLE if peer == "spamassassin" else len(samples)
-            summary = footprints[title] = peers.run(peer, samples[:count], taught)[1]
-            theirs = summary["cpu_ms_per_message"]
-            cells.append(
-                f"{theirs:.2f} (ours {1000 * statistics.mean(times[:count]) / theirs:.3g}x)"
-            )
+        cells = [f"{each:.2f}" for each in (statistics.mean(times), cuts[49], cuts[98])]
+        for (_, count), rounds in theirs.items():
+            middle = statistics.median(rounds)
+            cells.append(f"{middle:.2f} (ours {statistics.mean(times[:count]) / middle:.3g}x)")
         print(f"| {kind} | {' | '.join(cells)} |", flush=True)
+        shares[kind] = in_new_process(by_stage, state, warm_up, samples)
     print(f"\n| Share of our time | {' | '.join(_STAGES)} |\n|---|{'--:|' * len(_STAGES)}")
-    for kind, stages in by_stage.items():
+    for kind, stages in shares.items():
         print(f"| {kind} | {' | '.join(f'{stages[s] / stages.total():.0%}' for s in _STAGES)} |")
     print()
     for title, summary in footprints.items():
@@ -131,18 +141,26 @@ def print_per_message(state: str, warm_up: list[bytes], names: list[str], lesson
         )
 
 
-def print_cold_start(settings: Path, names: list[str]) -> None:
+def print_cold_start(settings: Path, names: list[str], lessons: list[Sample]) -> None:
     compileall.compile_dir(Path(mailweir.__file__).parent, quiet=1)  # As pip does on installing.
+    taught = settings.with_name("taught.toml")
+    taught.write_text('state = "taught"\nattachments.qr = false\n')
+    teach_samples(Scanner(taught), lessons)
+    filtering = [sys.executable, "-m", "mailweir", "filter", "--config"]
     commands = {
         "python -c pass": [sys.executable, "-c", "pass"],
-        "mailweir filter": [sys.executable, "-m", "mailweir", "filter", "--config", settings],
+        "mailweir filter": [*filtering, settings],
+        "mailweir filter, trained": [*filtering, taught],
     }
     if "spamassassin" in names:
         commands["spamassassin -L"] = ["spamassassin", "-L", "-x"]
     message = ROOT / "examples/phishing.eml"
-    for name, command in commands.items():
-        wall = statistics.median(run_command(*command, stdin=message)[0] for _ in range(9))
-        print(f"Cold, `{name}`: {1000 * wall:.0f} ms")
+    turns = [
+        [run_command(*each, stdin=message)[0] for each in commands.values()] for _ in range(15)
+    ]
+    walls = [statistics.median(column) for column in zip(*turns, strict=True)]
+    for name, wall in zip(commands, walls, strict=True):
+        print(f"Cold, {name}: {1000 * wall:.1f} ms, {wall / walls[0]:.1f} times bare Python")
 
 
 def print_mailboxes(folder: Path, settings: Path) -> None:
@@ -171,7 +189,7 @@ def print_learning(folder: Path, warm_up: list[bytes], names: list[str]) -> None
         start = time.perf_counter()
         teach_samples(scanner, everything[:count])
         rate = count / (time.perf_counter() - start)
-        times, _ = in_new_process(scanner.config.state, warm_up, tested)
+        times = in_new_process(seconds_each, scanner.config.state, warm_up, tested)
         print(f"Taught {count:,} at {rate:.0f} a second; a scan then takes", end=" ")
         print(f"{1000 * statistics.mean(times):.2f} ms")
     if "rspamd" in names:
@@ -195,7 +213,7 @@ def main() -> None:
         settings = folder / "settings.toml"
         settings.write_text('state = "state"\nattachments.qr = false\n')
         print_per_message(str(folder / "state"), warm_up, names, lessons)
-        print_cold_start(settings, names)
+        print_cold_start(settings, names, lessons)
         print_learning(folder, warm_up, names)
         print_mailboxes(folder, settings)
 

@@ -212,7 +212,7 @@ def test_any_sender_and_link_give_a_profile(sender, link):
 
 
 def test_a_detail_names_the_first_of_equal_links():
-    for hosts in permutations(("one.example.net", "two.example.net")):
+    for hosts in permutations(("fernwood.com", "qualitygardening.com")):
         html = "".join(f"<a href=https://{host}/>Open</a>" for host in hosts)
         found = Scanner().scan(mail(None, html=html)).hits
         assert [hit.detail for hit in found if hit.name == "BODY_BARE_BUTTON"] == [hosts[0]]

@@ -6,10 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import object_stream, pdf, stream
 
+from mailweir import Scanner, Session
 from mailweir.files.budget import Budget
 from mailweir.files.pdf.actions import link_targets
 from mailweir.files.pdf.document import Document
 from mailweir.files.pdf.syntax import Reference, parse
+from support import mail
 
 NAMES = st.text(st.characters(min_codepoint=1, max_codepoint=255), max_size=8)
 VALUES = st.recursive(
@@ -82,3 +84,14 @@ def test_encrypted_object_streams_are_listed_as_unread():
     budget = Budget()
     Document(pdf(object_stream(9, b"<<>>")) + b"<</Encrypt 8 0 R>>", budget)
     assert "the PDF is encrypted" in budget.unread[0]
+
+
+def test_one_reading_serves_the_links_and_the_survey_and_each_names_a_fault():
+    actions = (b"<</S/URI/URI(https://a.example/)>>", b"<</S/JavaScript/JS(go)>>")
+    unreadable = stream(b"x", b"/First 1/Filter/LZWDecode", deflate=False)
+    for objects, faults in ((actions, []), ((*actions, unreadable), ["file_links", "attachments"])):
+        raw = mail(files=[("a.pdf", "application/pdf", pdf(*objects))])
+        result, judgement = Scanner().examine(raw, Session())
+        assert [link.host for link in judgement.message.links] == ["a.example"]
+        assert "ATTACH_PDF_SCRIPT" in [hit.name for hit in result.hits]
+        assert [each.check for each in result.skipped] == faults
