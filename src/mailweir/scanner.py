@@ -7,10 +7,12 @@ A check that raises scores nothing and is named under `skipped`. `scan` learns n
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
 
 from mailweir.checks.base import Check, Finding
 from mailweir.checks.inquiry import Inquiry, Remote
@@ -40,8 +42,7 @@ _points = attrgetter("points")
 _ROLE_MAILBOXES = ("postmaster", "abuse")
 
 
-@dataclass(frozen=True, slots=True)
-class Judgement:
+class Judgement(Struct, frozen=True):
     """What a result was made of."""
 
     message: Message
@@ -110,6 +111,8 @@ class Scanner:
         for check in self.checks:
             try:
                 if isinstance(check, Remote):
+                    if check.needs_client and inquiry.client is None:
+                        continue
                     check.start(inquiry)
                 checks.append(check)
             except Exception as error:

@@ -118,4 +118,6 @@ def build(settings: AccessSettings) -> Remote:
     if not (settings.allow or settings.block or settings.recipients):
         return Remote("access", symbols, lambda inquiry: ())
     recipients = {name: _Index(lists) for name, lists in settings.recipients.items()}
-    return Remote("access", symbols, partial(check, _Index(settings), recipients))
+    return Remote(
+        "access", symbols, partial(check, _Index(settings), recipients), needs_client=False
+    )

@@ -120,3 +120,4 @@ class Remote:
     symbols: tuple[Symbol, ...]
     run: Callable[[Inquiry], Iterable[Finding]]
     start: Callable[[Inquiry], object] = lambda inquiry: None
+    needs_client: bool = True  # It has nothing to say without the client's address.

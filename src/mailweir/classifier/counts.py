@@ -25,7 +25,7 @@ class Counts:
         known = self.keys.take(places, mode="clip") == keys
         # By columns, which is how they are used and numpy's loops are long.
         columns = self.rows.take(places, axis=0, mode="clip").T.astype(np.float64, order="C")
-        columns *= known
+        columns *= known.astype(np.float64)
         return columns.T
 
     def plus(self, change: "Counts") -> "Counts":

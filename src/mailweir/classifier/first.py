@@ -21,7 +21,7 @@ from mailweir.classifier.opinion import (
     Method,
     clamped,
     confidence_from,
-    log_odds_of_tails,
+    fisher_from_sums,
     name_clues,
 )
 
@@ -73,10 +73,5 @@ def _fisher_log_odds(weights: list[float]) -> float:
     clues = sorted((each for each in weights if abs(each) >= MIN_WEIGHT), key=abs)[-STRONGEST:]
     if not clues:
         return 0.0
-
-    def tail(half: float) -> float:
-        terms = (i * math.log(half) - math.lgamma(i + 1) - half for i in range(len(clues)))
-        return min(sum(map(math.exp, terms)), 1.0)
-
     against_ham = sum(math.log1p(math.exp(each)) for each in clues)
-    return log_odds_of_tails(tail(against_ham), tail(against_ham - sum(clues)))
+    return fisher_from_sums(against_ham, against_ham - sum(clues), len(clues))

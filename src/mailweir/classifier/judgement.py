@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from operator import neg
 
 import numpy as np
 from numpy.typing import NDArray
@@ -132,7 +133,9 @@ def _clues(
 ) -> list[str]:
     if not (most := min(CANDIDATE_CLUES, len(weights))):
         return []
-    least = max(np.partition(weights, -most)[-most], math.ulp(0))
+    ordered = weights.copy()
+    ordered.partition(-most)
+    least = max(ordered.item(-most), math.ulp(0))
     strongest = (weights >= least).nonzero()[0]
-    ranked = zip((-weights.take(strongest)).tolist(), places.take(strongest).tolist(), strict=True)
-    return name_clues(features, ranked)
+    against = map(neg, weights.take(strongest).tolist())
+    return name_clues(features, zip(against, places[strongest].tolist(), strict=True))

@@ -5,10 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from mailweir.classifier.opinion import MIN_WEIGHT, PRIOR, STRONGEST, log_odds_of_tails
+from mailweir.classifier.opinion import MIN_WEIGHT, PRIOR, STRONGEST, fisher_from_sums
 
-_LOG_FACTORIALS = np.array([math.lgamma(i + 1) for i in range(STRONGEST)])
-_STEPS = np.arange(STRONGEST, dtype=np.float64)
 _total = np.add.reduce  # What the `sum` method calls, after some work of its own.
 
 
@@ -47,12 +45,4 @@ def fisher_log_odds(weights: NDArray[np.float64]) -> float:
     clues = weights.take(strong)
     against_ham = float(_total(np.log1p(np.exp(clues))))  # The sum of -ln(1 - p).
     against_spam = against_ham - float(_total(clues))  # The sum of -ln(p).
-    return log_odds_of_tails(
-        _chi_squared_tail(against_ham, len(clues)), _chi_squared_tail(against_spam, len(clues))
-    )
-
-
-def _chi_squared_tail(half: float, clues: int) -> float:
-    """P(X >= 2 * half) with 2 * clues degrees of freedom: a Poisson sum, taken in logarithms."""
-    terms = _STEPS[:clues] * math.log(half) - _LOG_FACTORIALS[:clues] - half
-    return min(float(_total(np.exp(terms))), 1.0)
+    return fisher_from_sums(against_ham, against_spam, len(clues))

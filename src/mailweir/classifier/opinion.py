@@ -16,6 +16,7 @@ MIN_WEIGHT = math.log(0.6 / 0.4)  # Fisher's method treats many weak clues as a 
 AT_99, AT_999, MAX_LOG_ODDS = math.log(99), math.log(999), math.log(9_999)
 FULL_CONFIDENCE = 1_000  # Messages of each class in a language.
 _LEAST_CONFIDENCE = 0.05  # Below this, the few messages are mostly misfiled from other languages.
+_NEGLIGIBLE = 1e-16
 _CLUES = 5
 CANDIDATE_CLUES = 4 * _CLUES
 
@@ -51,11 +52,31 @@ def confidence_from(ham: float, spam: float) -> float:
     return min(1.0, ham, spam) if min(ham, spam) >= _LEAST_CONFIDENCE else 0.0
 
 
-def log_odds_of_tails(as_ham: float, as_spam: float) -> float:
-    """Combine Fisher's two tests: how likely such clues are in ham, and how likely in spam."""
-    spam, ham = 1 - as_ham, 1 - as_spam
+def fisher_from_sums(against_ham: float, against_spam: float, clues: int) -> float:
+    """Return the log-odds of Fisher's two tests, given the sums of -ln(1 - p) and of -ln(p)."""
+    spam = 1 - chi_squared_tail(against_ham, clues)
+    ham = 1 - chi_squared_tail(against_spam, clues)
     probability = min(max((1 + spam - ham) / 2, 1e-9), 1 - 1e-9)
     return clamped(math.log(probability / (1 - probability)))
+
+
+def chi_squared_tail(half: float, clues: int) -> float:
+    """P(X >= 2 * half) with 2 * clues degrees of freedom: the first `clues` Poisson terms.
+
+    They fall away on either side of `half`, so only a few at the end of the sum, or past it, count.
+    """
+    term = math.exp(clues * math.log(half) - half - math.lgamma(clues + 1))  # The first one past.
+    total = 0.0
+    if half < clues:
+        while term > _NEGLIGIBLE:
+            total += term
+            clues += 1
+            term *= half / clues
+        return 1 - total
+    while (term := term * clues / half) > _NEGLIGIBLE:
+        total += term
+        clues -= 1
+    return total
 
 
 def clamped(log_odds: float) -> float:

@@ -1,9 +1,9 @@
 """Sort a message's parts into what is shown, what an alternative replaces, and attachments."""
 
 import re
-from typing import NamedTuple
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from mailweir import lazy
 from mailweir.message import charsets, limits, mime, tnef, transfer
@@ -27,7 +27,7 @@ _ENCODINGS = frozenset(
 )
 
 
-class BodyText(NamedTuple):
+class BodyText(Struct, frozen=True):
     text: str
     is_html: bool
     replaced: bool  # A preferred alternative is shown in its place.
@@ -41,7 +41,7 @@ class Body(Struct):
     oddities: set[str] = field(default_factory=set)
 
 
-class _Place(NamedTuple):
+class _Place(Struct, frozen=True):
     replaced: bool = False
     enclosed: bool = False
     wrappings: int = 0
@@ -71,9 +71,9 @@ class _Sorter:
             attached = disposition.value == "attachment"
             place = places[part.parent]
             if part in replaced:
-                place = place._replace(replaced=True)
+                place = replace(place, replaced=True)
             if part.type in mime.MESSAGE_TYPES and attached:
-                place = place._replace(enclosed=True)
+                place = replace(place, enclosed=True)
             places[part] = place
             if not place.enclosed and (oddity := _oddity(part)):
                 self.body.oddities.add(oddity)
@@ -122,7 +122,7 @@ class _Sorter:
         is_tnef = data.startswith(tnef.SIGNATURE)
         if not (is_tnef or attachment.type in mime.MESSAGE_TYPES or attachment.extension == "eml"):
             return
-        place = place._replace(wrappings=place.wrappings + 1)
+        place = replace(place, wrappings=place.wrappings + 1)
         too_deep = self.overruns.exceeded(limits.WRAPPING, place.wrappings)
         if too_deep or not self._may_unwrap(len(data)) or not self._take_parts(1):
             return
@@ -130,11 +130,11 @@ class _Sorter:
             self._open_tnef(tnef.unpack(data), place)
         else:
             parts = mime.split(data, self.overruns, self.parts_left)
-            self.sort(data, parts, place._replace(enclosed=True))
+            self.sort(data, parts, replace(place, enclosed=True))
 
     def _open_tnef(self, contents: tnef.Contents, place: _Place) -> None:
         # The message usually repeats this body as a plain part of its own.
-        place_of_text = place._replace(enclosed=place.enclosed or bool(self.body.texts))
+        place_of_text = replace(place, enclosed=place.enclosed or bool(self.body.texts))
         if contents.html:
             self._show(charsets.decode(self._within_budget(contents.html)), True, place_of_text)
         elif contents.plain:

@@ -5,6 +5,7 @@ import re
 from msgspec import Struct
 
 from mailweir import lazy
+from mailweir.memo import Memo
 from mailweir.message import limits
 from mailweir.message.headers import FIELD_START, Headers
 from mailweir.message.parameters import Parameters
@@ -22,6 +23,7 @@ _KNOWN_FIELD = lazy.pattern(
 _BLANK_OR_DASHES = lazy.pattern(rb"\n(?:\r?\n|--)")
 _DASH_LINE = lazy.pattern(rb"\n--([^\n]{0,1000}+)")
 _GUESSED_BOUNDARY = lazy.pattern(rb"\n--(\S[^\n]{0,200}+)\ncontent-", re.I)
+_VALUE_OF: Memo[bytes, str] = Memo(lambda field: Parameters(field).value, most=64, longest=64)
 _GUESS_WITHIN = 8_192  # Bytes of preamble.
 _MAX_DASH_LINES = 1_000_000
 
@@ -147,7 +149,7 @@ class _Splitter:
             # RFC 2045 section 5.2 and RFC 2046 section 5.1.5 give the defaults.
             in_digest = parent is not None and parent.type == "multipart/digest"
             kind = "message/rfc822" if in_digest else "text/plain"
-        encoding = Parameters(headers.raw("content-transfer-encoding")).value
+        encoding = _VALUE_OF[headers.raw("content-transfer-encoding")]
         depth = parent.depth + 1 if parent else 0
         self.overruns.exceeded(limits.NESTING, depth)
         part = Part(headers, content_type, kind, encoding, parent, depth, body, len(self.raw))

@@ -113,7 +113,8 @@ class _View:
         if unshown:
             written = "\n".join(self._text_of(each, shown=False) for each in unshown)
             self.links.add_text(self._within_limit(written), hidden=True)
-        self.links.add_text(self._within_limit("\n".join(self.hidden)), hidden=True)
+        if self.hidden:
+            self.links.add_text(self._within_limit("\n".join(self.hidden)), hidden=True)
 
     def read_attached_page(self, attachment: Attachment) -> None:
         if not is_page(attachment):
@@ -143,7 +144,7 @@ class _View:
         return split_words(rest, disguise)
 
     def _show(self, texts: list[BodyText]) -> None:
-        written = (self._text_of(each, shown=True) for each in texts)
+        written = [self._text_of(each, shown=True) for each in texts]
         if text := self._within_limit("\n".join(filter(None, written))):
             self.shown.append(text)
             self.words += self.words_of(text, self.disguise)

@@ -1,8 +1,6 @@
 """Tell a text's language from samples of its words, taken from start to end."""
 
-from collections import Counter
 from functools import cache
-from itertools import chain
 
 from turbohtml.detect import LanguageDetection, detect_language
 
@@ -21,7 +19,7 @@ _CODES = dict(
     """.split()
 )
 _LIVING = LanguageDetection(excluded=frozenset({"lat"}))  # Lists of English nouns pass for Latin.
-_SAMPLES, _SAMPLE_WORDS = 8, 14
+_SAMPLES, _SAMPLE_WORDS = 8, 14  # At most 255 words in all: see `_common_words`.
 _COMMON_SHARE = 0.2  # Of a sample; in prose, a language's commonest words make up about 0.4.
 _LEAD = 1.4  # Over the next language. Close relatives share too many words to reach it.
 
@@ -47,16 +45,21 @@ def _of_latin_script(sample: list[str]) -> str | None:
     The detector counts letter triples. It errs on short and jargon-laden text, and files a
     language that it lacks under one that it has: Irish as English.
     """
-    languages_of = _common_words()
-    common = list(filter(languages_of.__contains__, sample))
-    votes = Counter(chain.from_iterable(map(languages_of.__getitem__, common)))
-    (best, most), (_, second) = [*votes.most_common(), ("", 0), ("", 0)][:2]
+    languages, words_of, ballot_of = _common_words()
+    ballots = list(filter(None, map(ballot_of.get, sample)))
+    votes = sum(ballots).to_bytes(len(languages), "little")
+    second, most = sorted(votes)[-2:]
+    leader = votes.index(most)
+    if most == second > 0:  # The tie goes to the language that was met first.
+        tied = [place for place, count in enumerate(votes) if count == most]
+        leader = next(place for ballot in ballots for place in tied if ballot >> 8 * place & 255)
+    best = languages[leader]
     # One word, however often, may be chance: "to" is Polish and Finnish too.
-    distinct = len(_words_by_language().get(best, frozenset()).intersection(common))
-    if distinct > 1 and most >= max(_COMMON_SHARE * len(sample), _LEAD * second):
+    backed = len(words_of[best].intersection(sample)) > 1
+    if backed and most >= max(_COMMON_SHARE * len(sample), _LEAD * second):
         return best
     guess = _detected(sample)
-    overruled = distinct > 1 and guess in _words_by_language() and most >= 2 * votes[guess or ""]
+    overruled = backed and guess in languages and most >= 2 * votes[languages.index(guess)]
     return best if overruled else guess
 
 
@@ -66,20 +69,19 @@ def _detected(sample: list[str]) -> str | None:
 
 
 @cache
-def _words_by_language() -> dict[str, frozenset[str]]:
-    words_of: dict[str, frozenset[str]] = {}
-    for language, *words in map(str.split, data.rows("common_words.txt")):
-        words_of[language] = words_of.get(language, frozenset()).union(words)
-    return words_of
+def _common_words() -> tuple[list[str], dict[str, set[str]], dict[str, int]]:
+    """Return the languages, the words of each, and each word's ballot.
 
-
-@cache
-def _common_words() -> dict[str, list[str]]:
-    languages_of: dict[str, list[str]] = {}
+    A ballot has a byte for each language, so that one sum counts a sample's votes for all.
+    """
+    words_of: dict[str, set[str]] = {}
     for language, *words in map(str.split, data.rows("common_words.txt")):
-        for word in words:
-            languages_of.setdefault(word, []).append(language)
-    return languages_of
+        words_of.setdefault(language, set()).update(words)
+    ballot_of: dict[str, int] = {}
+    for place, listed in enumerate(words_of.values()):
+        for word in listed:
+            ballot_of[word] = ballot_of.get(word, 0) + 256**place
+    return list(words_of), words_of, ballot_of
 
 
 def _sample(words: list[str]) -> list[str]:

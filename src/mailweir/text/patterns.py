@@ -99,7 +99,7 @@ def take_addresses(text: str, is_web_host: Callable[[str, bool], bool]) -> Taken
             links.append(_without_punctuation(run))
             pieces.append(" ")
         else:
-            pieces.append(_ADDRESS.sub(take, run))
+            pieces.append(_ADDRESS.sub(take, run) if "." in run or "://" in run else run)
     return Taken("".join([*pieces, text[done:]]), kinds, links)
 
 

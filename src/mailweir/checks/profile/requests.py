@@ -64,7 +64,7 @@ def check(message: Message, parties: Parties) -> Iterator[Hit]:
     found = [
         symbol.hit(seen)
         for roles, symbol in _REQUESTS.items()
-        if (seen := together(words, places, *roles))
+        if roles[0] in places and (seen := together(words, places, *roles))
     ]
     # Phishing warns of scammers too, so only talk among people is let off.
     if not found or ((is_answer(message) or not message.markup) and reports_on_scams(message)):

@@ -36,6 +36,9 @@ class Inherited(NamedTuple):
 
     def under(self, look: Look) -> "Inherited":
         _, removed, invisible, transparent, font_size, font_factor, _, _ = look
+        same_ink = invisible is None and transparent in (None, self.transparent)
+        if same_ink and not removed and font_size is None and font_factor == 1:
+            return self
         return _inherited(
             self.removed or removed,
             self.invisible if invisible is None else invisible,
@@ -88,6 +91,8 @@ class Cascade:
                 certain = self._certain[named] = sheet.certain_for(sheet.names(*named))
             below += certain
         inline = gist_of(style) if (style := attr("style")) else ""
+        if not (below or inline or outer.hidden):
+            return outer, tag in BLOCKS, True
         if tag in ("html", "body"):
             inline += _UNCLIPPED
         looks = _LOOKS.get(tag, _INLINE_LOOKS)
@@ -95,7 +100,7 @@ class Cascade:
         reusable = not (look.first_line_away or look.placed_away)
         if not reusable and not outer.removed and self._stays_away(element, look):
             look = look._replace(removed=True)
-        inner = outer.under(look) if below or inline else outer
+        inner = outer.under(look)
         if not (inner.hidden and self.reads_class) or outer.removed:
             return inner, look.block, reusable
         if (possible := self._possible.get(named)) is None:

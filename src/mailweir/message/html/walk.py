@@ -193,7 +193,7 @@ class _Walk:
         )
         lines = filter(None, map(str.strip, "".join(shown).split(_BREAK)))
         page.text = "\n".join(map(_single_spaced, lines))
-        page.hidden_text = " ".join("".join(self.hidden).split())
+        page.hidden_text = _single_spaced("".join(self.hidden).strip())
         return page
 
 
@@ -204,4 +204,4 @@ def _single_spaced(line: str) -> str:
 
 def _count_made_up(tags: set[str]) -> int:
     # Word writes o:p, and frameworks and quoted addresses leave names with "-" or "@".
-    return sum(tag.isalnum() for tag in tags - data.entries("html_tags.txt"))
+    return sum(map(str.isalnum, tags - data.entries("html_tags.txt")))
