@@ -9,6 +9,7 @@ settings are the defaults, without the optional QR reader.
 
 import argparse
 import compileall
+import gc
 import json
 import statistics
 import subprocess
@@ -85,6 +86,7 @@ def by_stage(scanner: Scanner, raws: list[bytes]) -> Counter:
 def warmed_up(measure, state: str, warm_up: list[bytes], raws: list[bytes]):
     scanner = scanner_for(state)
     seconds_each(scanner, warm_up)
+    gc.collect()  # Or the one full collection that start-up earns would fall on some message.
     return measure(scanner, raws)
 
 

@@ -14,8 +14,8 @@ def test_a_pattern_is_compiled_with_its_flags():
 def test_every_late_pattern_compiles():
     names = [each.name for each in pkgutil.walk_packages(mailweir.__path__, "mailweir.")]
     values = [value for name in names for value in vars(import_module(name)).values()]
-    groups = [value.groups for value in values if type(value) is type(lazy.pattern(""))]
-    assert len(groups) > 50
+    searches = [value.search for value in values if type(value).__module__ == lazy.__name__]
+    assert len(searches) > 50
 
 
 def test_a_memo_works_once_and_stays_within_its_bounds():

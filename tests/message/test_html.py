@@ -131,6 +131,14 @@ def test_styles_too_costly_to_evaluate_hide_nothing_and_say_so():
     assert overruns == [limits.STYLE_WORK]
 
 
+@pytest.mark.parametrize("selector", ["p", "body p"])
+def test_a_long_rule_is_paid_for_by_each_element_that_it_reaches(selector):
+    overruns = limits.Overruns()
+    elements = "".join(f"<p style='font-size:0;top:{n}px'>" for n in range(1_000))
+    read_page(f"<style>{selector}{{{'color:red;' * 2_000}}}</style>{elements}", overruns)
+    assert overruns == [limits.STYLE_WORK]
+
+
 def test_markup_is_counted():
     markup = page(
         "<form></form><img src=a.png>"

@@ -124,8 +124,9 @@ def test_skipping_plain_words_changes_none(text):
     assert disguise == Disguise(0, sum(one[1] for one in each), sum(one[2] for one in each))
 
 
-@given(st.text("ae \n\x01\u200b\u0301\xa0…ﬁé中"))
-def test_cleaning_is_nfkc_without_invisible_characters(text):
+@given(st.text("ae \n\x01\u200b\u0301\xa0…ﬁé中", max_size=20), st.sampled_from([1, 99]))
+def test_cleaning_is_nfkc_without_invisible_characters(text, times):
+    text *= times
     assert clean(text)[0] == unicodedata.normalize("NFKC", re.sub("[\x01\u200b]", "", text))
 
 

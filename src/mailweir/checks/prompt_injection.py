@@ -16,7 +16,6 @@ from mailweir.message import Message
 from mailweir.message.quotes import own_text
 from mailweir.result import Group, Hit, Symbol
 from mailweir.session import Session
-from mailweir.text.normalise import clean
 
 _GROUP = Group("prompt_injection", cap=5.0)
 PROMPT_INJECTION = Symbol(
@@ -123,7 +122,7 @@ def _in_tag_characters(message: Message) -> str | None:
 
 
 def _in_hidden_text(message: Message) -> str | None:
-    if not _unsplit_may_order(clean(message.hidden_text)[0]):
+    if not _unsplit_may_order(message.clean_hidden_text):
         return None
     hidden = wording_of(message.hidden_text)
     # A hidden preview line repeats the start of the letter, or sums up the article.

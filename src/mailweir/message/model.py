@@ -8,6 +8,7 @@ from msgspec import Struct
 from mailweir.message.addresses import Address
 from mailweir.message.headers import Headers
 from mailweir.message.limits import Limit
+from mailweir.text.normalise import clean
 from mailweir.text.words import Disguise
 
 # What one check has worked out and the next would work out again. It ends with the scan.
@@ -84,4 +85,12 @@ class Message:
         found: set[str] | None = self.worked_out.get("vocabulary")
         if found is None:
             found = self.worked_out["vocabulary"] = set(self.words)
+        return found
+
+    @property
+    def clean_hidden_text(self) -> str:
+        """`hidden_text` in NFKC, without invisible characters."""
+        found: str | None = self.worked_out.get("hidden")
+        if found is None:
+            found = self.worked_out["hidden"] = clean(self.hidden_text)[0]
         return found

@@ -1,6 +1,7 @@
 """Undo disguises that work on characters: styled letters, invisible ones, digits as letters."""
 
 import unicodedata
+from collections.abc import Iterator
 
 from mailweir import lazy
 
@@ -22,6 +23,7 @@ _HYPHENATED_LETTERS = lazy.pattern(f"\u00ad(?:[{_LETTER}]\u00ad){{3,}}")
 # UAX #15 section 13: sorting a longer run of combining marks takes quadratic time.
 _LONG_RUN_OF_SIGNS = lazy.pattern(r"([^\w\0-\x7f]{30})(?=[^\w\0-\x7f])")
 _SHORT_TEXT = 2_000
+_STRETCH = 500
 
 _LEET_WORD = lazy.pattern(r"(?:0(?=[a-z]{3}))?[a-z]++(?:[013457]{1,2}[a-z]++)*+(?:(?<=[a-z])33|3)?")
 _LEET_DIGITS = str.maketrans("013457", "oieast")
@@ -52,7 +54,16 @@ def clean(text: str) -> tuple[str, int]:
     for written, meant in (("™", " "), ("℠", " "), ("\xa0", " "), ("…", "...")):
         if written in unusual:
             text = text.replace(written, meant)
-    return unicodedata.normalize("NFKC", text), splits
+    return "".join([unicodedata.normalize("NFKC", each) for each in _stretches(text)]), splits
+
+
+def _stretches(text: str) -> Iterator[str]:
+    """Cut before spaces, which join with nothing, so that one odd letter slows only its stretch."""
+    start = 0
+    while (end := text.find(" ", start + _STRETCH)) >= 0:
+        yield text[start:end]
+        start = end
+    yield text[start:]
 
 
 def fold_digits(word: str) -> str:

@@ -111,7 +111,9 @@ def _filler(message: Message, markup: Markup) -> Iterator[Hit]:
     # A responsive template hides a second copy of its text, so filler must outweigh what shows.
     most = max(_LEAST_FILLER, 1.5 * len(message.text))
     if len(message.hidden_text) + markup.unused_text > most:
-        hidden = len("".join(clean(message.hidden_text[:50_000])[0].split())) + markup.unused_text
+        text = message.hidden_text
+        text = message.clean_hidden_text if len(text) <= 50_000 else clean(text[:50_000])[0]
+        hidden = len("".join(text.split())) + markup.unused_text
         if hidden > most:
             yield FILLER_HIDDEN.hit(f"{hidden:,} characters hidden, {len(message.text):,} shown")
     if markup.made_up_tags >= _LEAST_DISGUISES:

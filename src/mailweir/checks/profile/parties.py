@@ -169,8 +169,8 @@ def _is_mentioned(host: str, message: Message) -> bool:
     if len(text) > 2 * _TEXT_SEARCHED:
         text = text[:_TEXT_SEARCHED] + text[-_TEXT_SEARCHED:]
     name = message.sender.name if message.sender else ""
-    written = f"{name}{message.subject}{text}".lower().replace(" ", "").replace("-", "")
-    return plain(own_name(host)) in written
+    written, domain = f"{name}{message.subject}{text}".lower(), plain(own_name(host))
+    return domain in written or domain in written.replace(" ", "").replace("-", "")
 
 
 def _followed(message: Message) -> dict[str, int]:
@@ -200,9 +200,10 @@ def _is_home(target: str, host: str, signed: bool, brands: BrandTable) -> bool:
 def _is_tenancy(target: str, host: str, brands: BrandTable) -> bool:
     """A small firm's portal runs at its supplier's: firm.supplier.example. A brand's does not."""
     label = target.partition(".")[0]
+    if not (len(label) > 4 and label not in _FILLERS and own_name(host).startswith(label)):
+        return False
     is_small = kind_of(host) is Kind.OWN and brands.sender_brand(host) is None
-    in_name = len(label) > 4 and label not in _FILLERS and own_name(host).startswith(label)
-    return bool(host) and is_small and in_name and kind_of(target) in (Kind.OWN, Kind.POPULAR)
+    return is_small and kind_of(target) in (Kind.OWN, Kind.POPULAR)
 
 
 def related(first: str, second: str, brands: BrandTable) -> bool:
@@ -214,10 +215,11 @@ def related(first: str, second: str, brands: BrandTable) -> bool:
     if brand := brands.sender_brand(second):
         # A brand's name in a stranger's domain is no kinship.
         return brand.publishes_on(first) or brand.may_be_regional(first)
-    if Kind.FREE_HOST in (kind_of(first), kind_of(second)):
-        return own_name(first) == own_name(second)
     one, other = own_name(first), own_name(second)
-    return one == other or _is_named_in(one, other) or _is_named_in(other, one)
+    if one == other:
+        return True
+    akin = _is_named_in(one, other) or _is_named_in(other, one)
+    return akin and Kind.FREE_HOST not in (kind_of(first), kind_of(second))
 
 
 def _is_named_in(name: str, other: str) -> bool:

@@ -20,6 +20,8 @@ _TABLES = "table tbody td tfoot th thead tr".split()
 BLOCKS = frozenset(_PLAIN_BLOCKS + _TABLES)
 _PLACED_ELSEWHERE = ", ".join(f'[style*="{word}" i]' for word in ("absolute", "fixed", "relative"))
 _SEARCH_COST = 50  # A search reads all that an element holds, so few may be made.
+_LONG_GIST = 500  # Characters. The look of a longer one is worked out anew for each element.
+_CHARACTERS_PER_STEP = 100
 _WITH_DEFAULTS = frozenset("a button font input select table textarea".split())
 _RESET_FONT, _RESET_COLOUR = gist_of("font-size: medium"), gist_of("color: black")
 _UNDISPLAYED = gist_of("display: none")
@@ -74,28 +76,32 @@ class Cascade:
         self._marks_hidden = document.select_one("[hidden]") is not None
         self.reads_id_or_hidden = self._sheet.asks_id or self._marks_hidden
 
-    def inside(self, element: Element, outer: Inherited) -> tuple[Inherited, bool, bool]:
+    def inside(
+        self, element: Element, tag: str, style: str | None, classes: str | None, outer: Inherited
+    ) -> tuple[Inherited, bool, bool]:
         """Return the state inside an element and whether it is a block.
 
         The third value says whether that holds for every element with the same attributes.
         """
-        tag, attr, sheet = element.tag, element.attr, self._sheet
+        sheet = self._sheet
         if not self._styled:
             return outer, tag in BLOCKS, True
         below = self._defaults(element, tag) if tag in _WITH_DEFAULTS else ""
-        if self._marks_hidden and attr("hidden") is not None:
+        if self._marks_hidden and element.attr("hidden") is not None:
             below = _UNDISPLAYED + below
         if self.reads_class:
-            named = (tag, attr("class"), attr("id") if sheet.asks_id else None)
+            named = (tag, classes, element.attr("id") if sheet.asks_id else None)
             if (certain := self._certain.get(named)) is None:
                 certain = self._certain[named] = sheet.certain_for(sheet.names(*named))
             below += certain
-        inline = gist_of(style) if (style := attr("style")) else ""
+        inline = gist_of(style) if style else ""
         if not (below or inline or outer.hidden):
             return outer, tag in BLOCKS, True
         if tag in ("html", "body"):
             inline += _UNCLIPPED
         looks = _LOOKS.get(tag, _INLINE_LOOKS)
+        if len(below) >= _LONG_GIST:
+            sheet.spend(len(below) // _CHARACTERS_PER_STEP)
         look = looks[below + inline]
         reusable = not (look.first_line_away or look.placed_away)
         if not reusable and not outer.removed and self._stays_away(element, look):
@@ -107,6 +113,7 @@ class Cascade:
             possible = self._possible[named] = sheet.possible_for(sheet.names(*named))
         if not possible:
             return inner, look.block, reusable
+        sheet.spend(len(possible) // _CHARACTERS_PER_STEP)
         other = looks[below + possible + inline]
         if look.removed and (other.first_line_away or other.placed_away):
             other = other._replace(removed=True)
@@ -130,7 +137,7 @@ class Cascade:
 
 def _looks(display: str) -> Memo[str, Look]:
     """Return the look of each gist on an element that is displayed so by default."""
-    return Memo(lambda gist: look_of(computed(declarations_in(gist)), display), 2_048, 500)
+    return Memo(lambda gist: look_of(computed(declarations_in(gist)), display), 2_048, _LONG_GIST)
 
 
 _INLINE_LOOKS = _looks("inline")

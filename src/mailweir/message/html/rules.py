@@ -43,7 +43,7 @@ def rules_in(css: str) -> list[tuple[str, str, bool]]:
         else:
             continue
         inside_rule = bool(opened) and not opened[-1].startswith("@")
-        ignored = bool(opened) and opened[-1].lower().startswith(_NO_RULES_INSIDE)
+        ignored = bool(opened) and opened[-1][:12].lower().startswith(_NO_RULES_INSIDE)
         if not opens:
             if not ignored and not prelude.startswith("@"):
                 rules.append((prelude, text, not opened and not nested))

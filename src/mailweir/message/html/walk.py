@@ -23,6 +23,7 @@ _TARGET_ATTRIBUTE = {
     "v:rect": "href",
 }  # fmt: skip
 _NOTABLE = frozenset({*_TARGET_ATTRIBUTE, *_NOT_TEXT, "img", "meta", "base"})
+_CHILDLESS = frozenset({"br", "hr", "img", "meta"})  # Even in SVG, which these end.
 _REFRESH = lazy.pattern(r"""\s*+[\d.]*+\s*+[;,]?\s*+(?:url\s*+=\s*+)?["']?([^"']+)""", re.I)
 _REMOTE = lazy.pattern(r"\s*+(?:https?:)?//([\w.-]{1,253})", re.I)
 _HREF = lazy.pattern(r"""href\s*+=\s*+["']?([^"'\s>]++)""")
@@ -90,8 +91,9 @@ class _Walk:
                         hidden.append(text)
                         self.cuts.add(len(shown))
                 elif type(node) is Element:
-                    tag = node.tag
-                    key: object = (tag, node.attr("style"), by_class and node.attr("class"))
+                    tag, style = node.tag, node.attr("style")
+                    classes = node.attr("class") if by_class else None
+                    key: object = (tag, style, classes)
                     if by_more:
                         key = (key, node.attr("id"), node.attr("hidden"))
                     if tag == "a":
@@ -99,7 +101,7 @@ class _Walk:
                     elif tag == "font":
                         key = (key, not node.attr("size"), not node.attr("color"))
                     if (inner := known.get(key)) is None:
-                        inside, block, reusable = cascade.inside(node, state)
+                        inside, block, reusable = cascade.inside(node, tag, style, classes, state)
                         inner = (
                             inside,
                             block and not inside.removed,
@@ -115,6 +117,10 @@ class _Walk:
                         anchor = self._note(node, tag, inner[0])
                         if tag in _NOT_TEXT:
                             continue
+                    if tag in _CHILDLESS and not (is_hidden or inner[2]):
+                        if inner[1]:
+                            shown += (_BREAK, _BREAK)
+                        continue
                     stack.append((children, step, anchor, tag))
                     children, step, was_hidden = iter(node), inner, is_hidden
                     state, breaks, is_hidden, _, known = step
