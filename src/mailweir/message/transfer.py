@@ -23,7 +23,7 @@ _UU_FILE = lazy.pattern(
 def decode(body: bytes, encoding: str) -> bytes:
     if encoding == "base64":
         try:
-            return pybase64.b64decode(body.replace(b"\r", b"").replace(b"\n", b""), validate=True)
+            return pybase64.b64decode(body, validate=True, ignorechars=b"\r\n")
         except binascii.Error:
             return decode_base64(_without_trailer(body))
     if encoding == "quoted-printable":
