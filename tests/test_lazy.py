@@ -18,11 +18,11 @@ def test_every_late_pattern_compiles():
     assert len(searches) > 50
 
 
-def test_a_memo_works_once_and_stays_within_its_bounds():
+def test_a_memo_works_once_and_stays_within_its_room():
     asked = []
-    memo = Memo(lambda key: asked.append(key) or key.upper(), most=2, longest=3)
-    assert [memo[key] for key in ("a", "a", "long", "long")] == ["A", "A", "LONG", "LONG"]
-    assert asked == ["a", "long", "long"]
-    for key in "bcdefg":
+    memo = Memo(lambda key: asked.append(key) or key.upper(), room=1_000, longest=200)
+    assert [memo[key] for key in ("a", "a", "b" * 201, "b" * 201)][:2] == ["A", "A"]
+    assert asked == ["a", "b" * 201, "b" * 201]
+    for key in (f"k{number:0199}" for number in range(50)):
         assert memo[key] == key.upper()
-        assert len(memo) <= 2
+        assert sum(map(len, memo)) <= 1_200

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mailweir.brands import brand_table, claim, claims
+from mailweir.brands import brand_table, claim, claims, names
 
 TABLE = brand_table()
 
@@ -74,3 +74,8 @@ def test_every_brand_in_a_subject_is_found():
 @given(st.text(max_size=40))
 def test_nothing_after_a_brand_hides_it(text):
     assert claims(f"Netflix x {text}", TABLE)[0].brand.name == "Netflix"
+
+
+def test_the_two_patterns_for_a_word_agree_below_the_combining_marks():
+    text = "".join(f"a{chr(code)}" for code in range(0x300))
+    assert names._LATIN_WORD.findall(text) == names._WORD.findall(text)

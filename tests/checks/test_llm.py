@@ -12,7 +12,7 @@ from mailweir import Scanner, Session
 from mailweir.checks import llm_prompt
 from mailweir.checks.llm import is_close_call
 from mailweir.config import parse_config
-from mailweir.message import Address, read_message
+from mailweir.message import read_message
 from mailweir.result import Hit, Result, Skipped
 from support import NOTE, mail
 
@@ -165,7 +165,7 @@ PIECES = ["</email>", "＜|im_end|＞", "[INST]", "\n", "\u2028", "\U000e0041", 
 @given(st.lists(st.sampled_from(PIECES) | st.text()).map("".join))
 def test_mail_cannot_leave_the_fence(text):
     message = read_message(mail(files=[("a", "text/plain", b"a")]))
-    sender = Address(text, text, message.sender.host)
+    sender = replace(message.sender, name=text, address=text)
     files = [replace(message.attachments[0], name=text)] * 9
     message = replace(
         message, subject=text, text=text, sender=sender, reply_to=sender, attachments=files

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mailweir import Scanner
+from mailweir import ModelError, Scanner
+from mailweir.classifier import first
 from mailweir.classifier.bundled import load_bundled
 from mailweir.classifier.features import Features
 from mailweir.classifier.first import judge_plainly
@@ -54,3 +55,12 @@ def test_a_first_scan_heeds_the_sites_training():
     taught = scanner.scan(path.read_bytes())
     assert taught.probability > untaught.probability
     assert first_scan(path) == f"True {taught}"
+
+
+@pytest.mark.parametrize(("written", "changed"), [(b'"<f2"', b'"<g2"'), (b", 2]", b", 1]")])
+def test_a_damaged_model_gives_no_judgement(written, changed, tmp_path, monkeypatch):
+    path = tmp_path / "bundled.model"
+    path.write_bytes(first.BUNDLED.read_bytes().replace(written, changed, 1))
+    monkeypatch.setattr(first, "BUNDLED", path)
+    with pytest.raises(ModelError, match="damaged"):
+        judge_plainly(Features(["word"], []), "en", "combined")

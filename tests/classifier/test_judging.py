@@ -2,6 +2,8 @@ import math
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from mailweir import Scanner
 from mailweir.checks.classifier import points_at
@@ -10,6 +12,7 @@ from mailweir.classifier.features import Features, features_of
 from mailweir.classifier.keys import hashes_of, keys_of
 from mailweir.classifier.model_arrays import read_model
 from mailweir.classifier.model_file import BUNDLED
+from mailweir.classifier.opinion import chi_squared_tail
 from mailweir.message import read_message
 from support import NOTE, ROOT, mail
 
@@ -112,3 +115,9 @@ def test_a_brands_name_is_no_evidence_against_it():
 def test_the_bundled_model_is_small_and_whole():
     assert BUNDLED.stat().st_size <= 8_000_000
     assert len(read_model(BUNDLED, verify=True)[1]["keys"]) > 100_000
+
+
+@given(st.floats(0.01, 3_000), st.integers(1, 150))
+def test_the_short_sum_of_a_tail_is_the_whole_one(half, clues):
+    terms = (i * math.log(half) - math.lgamma(i + 1) - half for i in range(clues))
+    assert chi_squared_tail(half, clues) == pytest.approx(sum(map(math.exp, terms)), abs=1e-11)

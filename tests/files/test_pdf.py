@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from samples import object_stream, pdf, stream
 
 from mailweir import Scanner, Session
-from mailweir.files.budget import Budget
+from mailweir.files.budget import PDF_TOKENS, Budget, UnreadableError
 from mailweir.files.pdf.actions import link_targets
 from mailweir.files.pdf.document import Document
 from mailweir.files.pdf.syntax import Reference, parse
@@ -86,7 +86,7 @@ def test_encrypted_object_streams_are_listed_as_unread():
     assert "the PDF is encrypted" in budget.unread[0]
 
 
-def test_one_reading_serves_the_links_and_the_survey_and_each_names_a_fault():
+def test_the_links_and_the_survey_each_name_a_fault():
     actions = (b"<</S/URI/URI(https://a.example/)>>", b"<</S/JavaScript/JS(go)>>")
     unreadable = stream(b"x", b"/First 1/Filter/LZWDecode", deflate=False)
     for objects, faults in ((actions, []), ((*actions, unreadable), ["file_links", "attachments"])):
@@ -95,3 +95,21 @@ def test_one_reading_serves_the_links_and_the_survey_and_each_names_a_fault():
         assert [link.host for link in judgement.message.links] == ["a.example"]
         assert "ATTACH_PDF_SCRIPT" in [hit.name for hit in result.hits]
         assert [each.check for each in result.skipped] == faults
+
+
+def test_a_document_is_opened_once_unless_it_is_a_bomb():
+    def is_kept(data):
+        kept = {}
+        return Document.of(data, Budget(), kept) is Document.of(data, Budget(), kept)
+
+    assert is_kept(pdf(object_stream(9, b"<</A 1>>")))
+    assert not is_kept(pdf(object_stream(9, b"<</A 1>>" + b" " * 100_000)))
+
+
+def test_an_object_that_outran_one_budget_is_still_there_for_the_next():
+    data, kept, first = pdf(b"[1 2 3]", b"0"), {}, Budget()
+    document = Document.of(data, first, kept)
+    first.spend(PDF_TOKENS, first.available(PDF_TOKENS) - 1)
+    with pytest.raises(UnreadableError):
+        document.resolve(Reference(4))
+    assert Document.of(data, Budget(), kept).resolve(Reference(4)) == [1, 2, 3]

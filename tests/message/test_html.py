@@ -1,9 +1,11 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from mailweir.message import limits
-from mailweir.message.html import read_page
+from mailweir.message.html import read_page, sheet
 from mailweir.message.html.declarations import is_simple, parse_fully, parse_simple
 
 
@@ -175,3 +177,26 @@ HTML_PIECES = [
 def test_every_word_is_either_shown_or_hidden(pieces, css):
     found = page(f"<style>{css}</style>" + "".join(pieces))
     assert (found.text + found.hidden_text).count("word") == pieces.count(" word ")
+
+
+def test_classes_cost_nothing_where_no_rule_asks_for_one():
+    overruns = limits.Overruns()
+    elements = "".join(f"<p class=c{n}>" for n in range(1_100))
+    read_page(f"<style>{'p{margin:0}' * 400}</style>{elements}", overruns)
+    assert not overruns
+
+
+def test_each_rule_is_parsed_once_however_many_there_are(monkeypatch):
+    parsed = []
+    monkeypatch.setattr(sheet, "gist_of", lambda body: parsed.append(body) or "")
+    page("<style>*{a:1}*{a:2}.c{a:3}</style>" + "".join(f"<p class='c d{n}'>" for n in range(9)))
+    assert sorted(parsed) == ["a:1", "a:2", "a:3"]
+
+
+@given(st.lists(st.sampled_from([*HTML_PIECES, "<br hidden>", "<br style='display:inline'>", "\xa0", "\t", "  "])))  # fmt: skip
+def test_a_line_break_reads_as_an_empty_block_does_and_blanks_are_single(pieces):
+    html = "".join(pieces)
+    found, plain = page(html), page(re.sub("<br(.*?)>", r"<text\1></text>", html))
+    assert (found.text, found.hidden_text) == (plain.text, plain.hidden_text)
+    for line in (*found.text.split("\n"), found.hidden_text):
+        assert line == " ".join(line.split())

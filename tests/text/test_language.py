@@ -1,6 +1,12 @@
-import pytest
+from collections import Counter
 
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mailweir import data
 from mailweir.message import read_message
+from mailweir.text import language
 from support import NOTE, mail
 
 FINNISH = (
@@ -24,3 +30,17 @@ FINNISH = (
 ])  # fmt: skip
 def test_language(text, language):
     assert read_message(mail(text, subject="")).language == language
+
+
+@given(st.lists(st.sampled_from("the of to de la que en die und der is het je na się jargon".split()), max_size=30))  # fmt: skip
+def test_the_ballots_count_as_a_plain_tally_does(sample):
+    rows = [row.split() for row in data.rows("common_words.txt")]
+    votes = Counter(row[0] for word in sample for row in rows if word in row[1:])
+    (best, most), (_, second) = [*votes.most_common(), ("", 0), ("", 0)][:2]
+    backed = (
+        len({word for word in sample for row in rows if row[0] == best and word in row[1:]}) > 1
+    )
+    guess = language._detected(sample)
+    clear = most >= max(0.2 * len(sample), 1.4 * second)
+    overruled = guess in [row[0] for row in rows] and most >= 2 * votes[guess]
+    assert language.language_of(sample) == (best if backed and (clear or overruled) else guess)

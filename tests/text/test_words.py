@@ -136,3 +136,10 @@ def test_a_plain_link_is_taken_as_one_in_running_text(scheme, rest):
         return take_patterns(text, lambda host, has_path: False).links
 
     assert links(f"see {scheme}{rest}") == links(f"see «{scheme}{rest}")
+
+
+@given(st.text("ab \u00ad\u200bم", max_size=7))
+def test_a_split_is_a_run_of_invisibles_between_letters_but_no_lone_soft_hyphen(text):
+    runs = re.findall("(?<=[ab])[\u00ad\u200b]++(?=[ab])", text)
+    spelt_out = len(re.findall("\u00ad(?:[ab]\u00ad){3,}", text))
+    assert clean(text)[1] == len(runs) - runs.count("\u00ad") + spelt_out

@@ -116,7 +116,7 @@ def check(site: _Index, recipients: dict[str, _Index], inquiry: Inquiry) -> Iter
 def build(settings: AccessSettings) -> Remote:
     symbols = (SENDER_ALLOWED, SENDER_BLOCKED, SENDER_BLOCKED_BY_SOME)
     if not (settings.allow or settings.block or settings.recipients):
-        return Remote("access", symbols, lambda inquiry: ())
+        return Remote("access", symbols, lambda inquiry: ())  # Only its symbols are wanted.
     recipients = {name: _Index(lists) for name, lists in settings.recipients.items()}
     return Remote(
         "access", symbols, partial(check, _Index(settings), recipients), needs_client=False

@@ -10,7 +10,7 @@ from bisect import bisect_left
 from itertools import pairwise
 
 from mailweir.classifier.features import MIX, Features, salt_of
-from mailweir.classifier.model_file import BUNDLED, map_model
+from mailweir.classifier.model_file import BUNDLED, damaged, map_model
 from mailweir.classifier.opinion import (
     FULL_CONFIDENCE,
     MIN_WEIGHT,
@@ -36,6 +36,12 @@ def is_quicker(features: Features) -> bool:
 
 def judge_plainly(features: Features, language: str, method: Method) -> Judgement:
     heading, arrays = map_model(BUNDLED)
+    count = len(arrays["keys"].data) // 4
+    if [(each.kind, each.shape) for each in arrays.values()] != [
+        ("<u4", [count]),
+        ("<f2", [count, 2]),
+    ]:
+        raise damaged(BUNDLED)
     seen = heading["messages"].get(language, (0, 0))
     if not (confidence := confidence_from(*(each / FULL_CONFIDENCE for each in seen))):
         return Judgement()

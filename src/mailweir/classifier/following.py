@@ -28,7 +28,7 @@ class SiteFollower:
         if (stamp := stamp_of(self._path)) != loaded[0]:
             from mailweir.classifier.site import load_site
 
-            loaded = self._loaded = (stamp, load_site(Path(self._path)))
+            loaded = self._loaded = (stamp, load_site(Path(self._path)) if stamp else None)
         return loaded[1]
 
 

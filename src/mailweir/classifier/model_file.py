@@ -74,6 +74,8 @@ def map_model(path: Path, verify: bool = False) -> tuple[Heading, dict[str, Stor
             size = int(kind[2:]) * math.prod(shape)
             arrays[name] = Stored(kind, shape, data[position : position + size])
             position += size + -size % 8
+        if position != len(data):
+            raise damaged(path)
     except OSError as error:
         raise unreadable(path, error) from None
     except (struct.error, ValueError, TypeError, KeyError, SyntaxError):

@@ -1,5 +1,7 @@
 import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 import click
@@ -31,6 +33,17 @@ def _write(start: bytes) -> None:
     sys.stdout.buffer.writelines(iter(partial(sys.stdin.buffer.read, _PIECE), b""))
 
 
+@contextmanager
+def _loading() -> Iterator[None]:
+    """What is loaded stays, so the collector need not search it, now or later."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
 @click.command("filter", cls=_PassingMailOn)
 @options.config
 @options.session
@@ -44,17 +57,17 @@ def command(config: str | None, session: Session) -> None:
     Example:
       mailweir filter < message.eml > marked.eml
     """
-    gc.disable()  # The process ends with this message, and so does its garbage.
     raw = sys.stdin.buffer.read(_HELD)
     name, own = "", 0  # Under broken settings nobody knows which Authentication-Results are ours.
     try:
-        from mailweir.scanner import Scanner  # Here, so that even a broken install passes mail on.
+        with _loading():
+            from mailweir.scanner import Scanner  # Here, so that a broken install passes mail on.
 
-        scanner = Scanner(config)
+            scanner = Scanner(config)
         name, own = scanner.config.senders.name, own_results(raw, session, scanner.config.senders)
         fields = result_fields(scanner.scan(raw, session), scanner.config.thresholds.tag)
     except Exception as error:
         complain(f"the message was not scanned: {describe(error)}")
         fields = NOT_SCANNED
     _write(with_fields(raw, fields, name, own))
-    gc.freeze()  # Or the exit would search all that was loaded.
+    gc.freeze()  # Nor need the exit search the tables that the scan loaded.

@@ -1,8 +1,7 @@
 """The first mailbox of an address field, as a mail client shows it."""
 
 import re
-
-from msgspec import Struct
+from dataclasses import dataclass
 
 from mailweir import lazy
 from mailweir.message.headers import decode_value
@@ -26,7 +25,8 @@ _BRACKETED = lazy.pattern(rb"<([^<>@\s]++@[^<>\s]++)>")
 _MAX_FIELD = 8_192  # Bytes, half from each end.
 
 
-class Address(Struct, frozen=True, gc=False):
+@dataclass(frozen=True, slots=True)
+class Address:
     name: str
     address: str  # Empty when the field holds only a name.
     host: str  # Lower case and ASCII; empty when the address has none.

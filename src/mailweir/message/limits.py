@@ -1,9 +1,10 @@
 """How much of a message is read. Past a limit, what was read is judged and the result says so."""
 
-from msgspec import Struct
+from dataclasses import dataclass
 
 
-class Limit(Struct, frozen=True):
+@dataclass(frozen=True, slots=True)
+class Limit:
     name: str
     most: int
     outcome: str

@@ -1,9 +1,8 @@
 """A message as its recipient sees it: what reading yields and every check receives."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
-
-from msgspec import Struct
 
 from mailweir.message.addresses import Address
 from mailweir.message.headers import Headers
@@ -15,7 +14,8 @@ from mailweir.text.words import Disguise
 WorkedOut = dict[object, Any]
 
 
-class Link(Struct, frozen=True, gc=False):
+@dataclass(frozen=True, slots=True)
+class Link:
     url: str
     host: str  # Lower case and ASCII (punycode), or an IP address without brackets.
     text: str = ""  # What an anchor shows; empty for an address that is written out.
@@ -24,13 +24,16 @@ class Link(Struct, frozen=True, gc=False):
     attachment: str | None = None  # The name of the file that held it.
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Attachment:
     name: str  # As the sender wrote it, decoded; may be empty.
     type: str  # As declared, which proves nothing.
     data: bytes = field(repr=False)
     inline: bool = False  # Meant to be shown in the body, like a logo.
-    worked_out: WorkedOut = field(default_factory=dict, init=False, repr=False, compare=False)
+
+    @cached_property
+    def worked_out(self) -> WorkedOut:
+        return {}
 
     @property
     def extension(self) -> str:
@@ -39,7 +42,8 @@ class Attachment:
         return extension.lower() if dot else ""
 
 
-class Markup(Struct):
+@dataclass(slots=True)
+class Markup:
     """How the HTML body was built."""
 
     forms: int = 0
@@ -50,11 +54,11 @@ class Markup(Struct):
     image_maps: int = 0
     made_up_tags: int = 0  # Distinct names that no version of HTML has.
     unused_text: int = 0  # Characters inside elements that never show theirs, such as <title>.
-    image_hosts: list[str] = []
-    anchors: list[str] = []  # Each visible one's target, as written.
+    image_hosts: list[str] = field(default_factory=list)
+    anchors: list[str] = field(default_factory=list)  # Each visible one's target, as written.
 
 
-@dataclass(slots=True)
+@dataclass
 class Message:
     raw: bytes = field(repr=False)  # As given, and whole.
     headers: Headers
@@ -77,20 +81,17 @@ class Message:
     attachments: list[Attachment]
     oddities: frozenset[str]  # What no mail program would write in a part's headers.
     limits: list[Limit]  # Those that the message went past.
-    worked_out: WorkedOut = field(default_factory=dict, init=False, repr=False, compare=False)
 
-    @property
+    @cached_property
     def vocabulary(self) -> set[str]:
         """Each of `words` once."""
-        found: set[str] | None = self.worked_out.get("vocabulary")
-        if found is None:
-            found = self.worked_out["vocabulary"] = set(self.words)
-        return found
+        return set(self.words)
 
-    @property
+    @cached_property
     def clean_hidden_text(self) -> str:
         """`hidden_text` in NFKC, without invisible characters."""
-        found: str | None = self.worked_out.get("hidden")
-        if found is None:
-            found = self.worked_out["hidden"] = clean(self.hidden_text)[0]
-        return found
+        return clean(self.hidden_text)[0]
+
+    @cached_property
+    def worked_out(self) -> WorkedOut:
+        return {}

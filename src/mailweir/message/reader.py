@@ -1,6 +1,7 @@
 """From the bytes of a message to what its recipient sees."""
 
 import re
+from dataclasses import fields
 
 from mailweir import lazy
 from mailweir.message import charsets, limits, mime
@@ -195,7 +196,7 @@ def _differs(text: str, shown_words: list[str]) -> bool:
 
 
 def _add(total: Markup, more: Markup) -> None:
-    for name in Markup.__struct_fields__:
+    for name in (each.name for each in fields(Markup)):
         value = getattr(total, name)
         value += getattr(more, name)  # In place for a list, so that many parts stay linear.
         setattr(total, name, value)

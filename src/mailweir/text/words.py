@@ -2,8 +2,7 @@
 
 import string
 import unicodedata
-
-import msgspec
+from dataclasses import dataclass
 
 from mailweir import lazy
 from mailweir.memo import Memo
@@ -27,7 +26,8 @@ _TOO_LONG = b"a" * (MAX_WORD + 1)
 _APOSTROPHE_OUTSIDE_WORD = lazy.pattern(r"(?<![^\W\d])'|'(?![^\W\d])")
 
 
-class Disguise(msgspec.Struct):
+@dataclass(slots=True)
+class Disguise:
     """How often a text was written so that a person reads one word and a filter another."""
 
     invisible: int = 0
@@ -95,7 +95,7 @@ def _words(encoded: bytes) -> tuple[str, int, int]:
     return " ".join(words), mixed, leet
 
 
-_WORDS_IN = Memo(_words, most=16_384, longest=60)
+_WORDS_IN = Memo(_words, room=500_000, longest=60)
 
 
 def _separates(char: str) -> bool:

@@ -4,6 +4,7 @@ from enum import IntEnum, auto
 from functools import cache, lru_cache
 
 from mailweir import data, lazy
+from mailweir.memo import Memo
 from mailweir.message.hosts import has_known_suffix, is_ip, listed, registered_domain, with_parents
 
 _LETTER_RUNS = lazy.pattern(r"[a-z]{3,}")
@@ -76,8 +77,7 @@ def kind_of(host: str) -> Kind:
     return Kind.FREE_HOST if "." in suffix and not _REGISTRY_LEVEL.fullmatch(suffix) else Kind.OWN
 
 
-@lru_cache(maxsize=8_192)
-def looks_random(name: str) -> bool:
+def _looks_random(name: str) -> bool:
     """Tell whether a label or mailbox was made by a machine: `fjfugunnywe`, `qk7th55nwp`."""
     if len(name) < 6 or "xn--" in name:
         return False
@@ -86,6 +86,9 @@ def looks_random(name: str) -> bool:
     triples = [run[i : i + 3] for run in _LETTER_RUNS.findall(name) for i in range(len(run) - 2)]
     unknown = len(triples) - sum(map(data.entries("name_triples.txt").__contains__, triples))
     return unknown >= 4 and 2 * unknown >= len(triples)
+
+
+looks_random = Memo(_looks_random, room=200_000, longest=64).__getitem__
 
 
 def own_name(host: str) -> str:

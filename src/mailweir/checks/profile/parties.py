@@ -179,7 +179,7 @@ def _followed(message: Message) -> dict[str, int]:
     # If we found none to be seen, the styles may have fooled us and not the reader.
     links = [link for link in message.links if not link.hidden] or message.links
     counts: dict[str, int] = {}
-    for host in {link.url: link.host for link in links}.values():
+    for host, _ in dict.fromkeys([(link.host, link.url) for link in links]):
         if host not in redirectors or _is_own_host(host):
             counts[host] = counts.get(host, 0) + 1
     return counts

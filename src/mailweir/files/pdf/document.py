@@ -9,7 +9,7 @@ import re
 from typing import Any
 
 from mailweir.files import unpack
-from mailweir.files.budget import FILE_SIZE, PDF_TOKENS, Budget, UnreadableError
+from mailweir.files.budget import FILE_SIZE, PDF_TOKENS, UNPACKED, Budget, UnreadableError
 from mailweir.files.pdf.syntax import Reference, from_hex, parse
 from mailweir.message.model import WorkedOut
 
@@ -20,6 +20,7 @@ _ENCRYPTED = re.compile(rb"/Encrypt[\0\s]*+(?:\d++[\0\s]++\d++[\0\s]++R|<<)")
 # Most objects describe layout, and are parsed only if another refers to them.
 _NOTABLE = re.compile(rb"/(?:JS|Launch|URI|EF|First|Image|Contents|BBox)\b|#[4-7]")
 _MAX_FILTERS = 4
+_MAX_KEPT_GROWTH = 4
 _MAX_REFERENCES = 8
 _IMAGE_FILTERS = ("DCTDecode", "DCT")
 
@@ -49,9 +50,11 @@ class Document:
         """Open a file once for its links and for its survey, unless there is a fault to note."""
         document: Document | None = worked_out.get(cls)
         if document is None:
-            faults = budget.faults
+            faults, before = budget.faults, budget.available(UNPACKED)
             document = cls(data, budget)
-            if budget.faults == faults:
+            # All of a message's documents are then held at once, so none may be a bomb.
+            is_light = before - budget.available(UNPACKED) <= _MAX_KEPT_GROWTH * len(data)
+            if is_light and budget.faults == faults:
                 worked_out[cls] = document
         document.budget = budget
         return document
@@ -63,8 +66,9 @@ class Document:
         for _ in range(_MAX_REFERENCES):
             if not isinstance(value, Reference):
                 return value
-            if place := self._unparsed.pop(value.number, None):
+            if place := self._unparsed.get(value.number):
                 self._objects[value.number] = self._parse(*place, keep=False)
+                del self._unparsed[value.number]  # Only now: another budget may try again.
             value = self._objects.get(value.number)
         return None
 

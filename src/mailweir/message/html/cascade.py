@@ -72,7 +72,8 @@ class Cascade:
             self._sheet.add(style.text, conditional=not _always_applies(style))
         self._certain: dict[object, str] = {}
         self._possible: dict[object, str] = {}
-        self.reads_class = bool(self._sheet)
+        self._has_rules = bool(self._sheet)
+        self.reads_class = self._sheet.asks_class
         self._marks_hidden = document.select_one("[hidden]") is not None
         self.reads_id_or_hidden = self._sheet.asks_id or self._marks_hidden
 
@@ -89,7 +90,7 @@ class Cascade:
         below = self._defaults(element, tag) if tag in _WITH_DEFAULTS else ""
         if self._marks_hidden and element.attr("hidden") is not None:
             below = _UNDISPLAYED + below
-        if self.reads_class:
+        if self._has_rules:
             named = (tag, classes, element.attr("id") if sheet.asks_id else None)
             if (certain := self._certain.get(named)) is None:
                 certain = self._certain[named] = sheet.certain_for(sheet.names(*named))
@@ -107,7 +108,7 @@ class Cascade:
         if not reusable and not outer.removed and self._stays_away(element, look):
             look = look._replace(removed=True)
         inner = outer.under(look)
-        if not (inner.hidden and self.reads_class) or outer.removed:
+        if not (inner.hidden and self._has_rules) or outer.removed:
             return inner, look.block, reusable
         if (possible := self._possible.get(named)) is None:
             possible = self._possible[named] = sheet.possible_for(sheet.names(*named))
@@ -137,7 +138,7 @@ class Cascade:
 
 def _looks(display: str) -> Memo[str, Look]:
     """Return the look of each gist on an element that is displayed so by default."""
-    return Memo(lambda gist: look_of(computed(declarations_in(gist)), display), 2_048, _LONG_GIST)
+    return Memo(lambda gist: look_of(computed(declarations_in(gist)), display), 200_000, _LONG_GIST)
 
 
 _INLINE_LOOKS = _looks("inline")

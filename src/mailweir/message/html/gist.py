@@ -42,6 +42,6 @@ def _showing(gist: str) -> str:
     return _written(filterfalse(might_hide, declarations_in(gist)))
 
 
-_gist_of_item = Memo(_of_item, most=8_192, longest=200).__getitem__
-gist_of = Memo(_of_style, most=4_096, longest=1_000).__getitem__
-showing_part = Memo(_showing, most=2_048, longest=500).__getitem__
+_gist_of_item = Memo(_of_item, room=400_000, longest=200).__getitem__
+gist_of = Memo(_of_style, room=600_000, longest=1_000).__getitem__
+showing_part = Memo(_showing, room=100_000, longest=500).__getitem__

@@ -43,6 +43,6 @@ def _parse(selectors: str, ignore_case: bool) -> tuple[Selector, ...]:
 
 # By whether classes and ids ignore case, as they do in a browser's quirks mode.
 SELECTORS_IN = {
-    ignore_case: Memo(partial(_parse, ignore_case=ignore_case), most=2_048, longest=100)
+    ignore_case: Memo(partial(_parse, ignore_case=ignore_case), room=80_000, longest=200)
     for ignore_case in (False, True)
 }

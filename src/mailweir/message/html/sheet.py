@@ -5,6 +5,7 @@ might apply, so it can show text again but never hides any.
 """
 
 from collections import defaultdict
+from collections.abc import Callable
 
 from mailweir.message import limits
 from mailweir.message.html.declarations import UnreadableStyleError
@@ -23,18 +24,23 @@ class Sheet:
         self._certain: _Index = defaultdict(list)
         self._possible: _Index = defaultdict(list)
         self._work = 0
-        self.asks_id = False
+        # By body. A large sheet would overflow the caches that all documents share.
+        self._gists: dict[str, str] = {}
+        self._showing_parts: dict[str, str] = {}
+        self.asks_class = self.asks_id = False
 
     def add(self, css: str, conditional: bool) -> None:
         self.spend(css.count("{") + css.count("}"))
         selectors_in, possible = SELECTORS_IN[self._ignore_case], self._possible
         certain = possible if conditional else self._certain
         for selectors, body, alone in rules_in(css):
-            if len(selectors) >= 100:  # A long list is paid for before it is parsed.
-                self.spend(len(selectors) // 100 + selectors.count(",") // 2)
+            if len(selectors) >= 100:
+                self.spend(len(selectors) // 100, ahead=selectors.count(","))
             for needs, key, rank, sure in selectors_in[selectors]:
                 if rank[0]:
                     self.asks_id = True
+                if rank[1]:
+                    self.asks_class = True
                 order = self._work = self._work + 1
                 (certain if alone and sure else possible)[key].append((rank, order, needs, body))
         self.spend(0)
@@ -54,13 +60,15 @@ class Sheet:
 
     def certain_for(self, names: set[str]) -> str:
         """Return the gist of the rules that reach an element, from weakest to strongest."""
-        return self._reaching(names, self._certain)
+        return self._reaching(names, self._certain, self._gists, gist_of)
 
     def possible_for(self, names: set[str]) -> str:
         """Return that of the declarations that might reach it too, and that could only show it."""
-        return showing_part(self._reaching(names, self._possible))
+        return self._reaching(names, self._possible, self._showing_parts, _showing_part_of)
 
-    def _reaching(self, names: set[str], index: _Index) -> str:
+    def _reaching(
+        self, names: set[str], index: _Index, known: dict[str, str], read: Callable[[str], str]
+    ) -> str:
         candidates: list[_Rule] = []
         for name in names:
             if name in index:
@@ -71,13 +79,20 @@ class Sheet:
         found, work = "", len(candidates) // 4
         for _, _, needs, body in candidates:
             if names.issuperset(needs):
-                found += gist_of(body)
                 if len(body) >= 100:
                     self.spend(len(body) // 100)
+                if (gist := known.get(body)) is None:
+                    gist = known[body] = read(body)
+                found += gist
         self.spend(work + len(found) // 100)
         return found
 
-    def spend(self, work: int) -> None:
+    def spend(self, work: int, ahead: int = 0) -> None:
+        """Count work, and give up if it is too much, or will be with the work `ahead`."""
         self._work += work
-        if self._work > limits.STYLE_WORK.most:
+        if self._work + ahead > limits.STYLE_WORK.most:
             raise UnreadableStyleError
+
+
+def _showing_part_of(style: str) -> str:
+    return showing_part(gist_of(style))

@@ -6,7 +6,6 @@ wrongly drop would be a lure that the recipient reads and the filter does not.
 
 import re
 from collections.abc import Iterable
-from functools import lru_cache
 from typing import NamedTuple
 
 from mailweir import lazy
@@ -192,7 +191,6 @@ def _is_painted_otherwise(values: dict[str, str]) -> bool:
     )
 
 
-@lru_cache(maxsize=256)
 def _font(size: str | None) -> tuple[float | None, float]:
     if size is None:
         return None, 1.0
@@ -224,7 +222,6 @@ def plainest(name: str, value: str) -> str:
     return "auto" if name in _SIZES and _ROOMY.search(value) else value
 
 
-@lru_cache(maxsize=1_024)
 def might_hide(declaration: Declaration) -> bool:
     """Tell whether a declaration can help to hide text, alone or with others."""
     name, value, _ = declaration

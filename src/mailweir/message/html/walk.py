@@ -112,18 +112,19 @@ class _Walk:
                         tags.add(tag)
                         if reusable:
                             known[key] = inner
+                    inside, is_block, hides, is_notable, known_inside = inner
                     anchor = None
-                    if inner[3]:
-                        anchor = self._note(node, tag, inner[0])
+                    if is_notable:
+                        anchor = self._note(node, tag, inside)
                         if tag in _NOT_TEXT:
                             continue
-                    if tag in _CHILDLESS and not (is_hidden or inner[2]):
-                        if inner[1]:
+                    if tag in _CHILDLESS and not (is_hidden or hides):
+                        if is_block:
                             shown += (_BREAK, _BREAK)
                         continue
                     stack.append((children, step, anchor, tag))
                     children, step, was_hidden = iter(node), inner, is_hidden
-                    state, breaks, is_hidden, _, known = step
+                    state, breaks, is_hidden, known = inside, is_block, hides, known_inside
                     if breaks:
                         shown.append(_BREAK)
                     if is_hidden and (breaks or not was_hidden or tag in BLOCKS):
@@ -140,11 +141,12 @@ class _Walk:
                 children, step, anchor, ended = stack.pop()
                 if anchor:
                     self._close_anchor(*anchor, state)
-                if breaks:
-                    shown.append(_BREAK)
-                elif is_hidden and step[2] and ended in BLOCKS:
-                    hidden.append(" ")
+                was_block, was_hidden = breaks, is_hidden
                 state, breaks, is_hidden, _, known = step
+                if was_block:
+                    shown.append(_BREAK)
+                elif was_hidden and is_hidden and ended in BLOCKS:
+                    hidden.append(" ")
 
     def _note_comment(self, text: str) -> None:
         if text.startswith("[if"):  # Outlook shows what these hold.
