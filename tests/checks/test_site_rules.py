@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mailweir import ConfigError, Scanner
-from mailweir.cli import group
+from mailweir.cli.commands import group
 from support import NOTE, ROOT, hits, mail
 
 EXAMPLE = re.search(r"```toml\n(.*?)```", (ROOT / "docs/extending.md").read_text(), re.S)[1]

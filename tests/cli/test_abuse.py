@@ -14,7 +14,7 @@ from mailweir.abuse.acting import json_lines
 from mailweir.abuse.acting.judge import timestamp
 from mailweir.abuse.acting.postfix_log import PostfixLog
 from mailweir.abuse.acting.replay import Sent, Tried
-from mailweir.cli import group
+from mailweir.cli.commands import group
 from mailweir.config import Config
 from mailweir.errors import MailweirError
 

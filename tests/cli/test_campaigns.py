@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from bench.letters import CHINESE, ENGLISH, merged_copy
 from mailweir.abuse.grouping import groups
-from mailweir.cli import group
+from mailweir.cli.commands import group
 from support import NOTE, mail
 
 

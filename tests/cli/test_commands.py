@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mailweir.checks.gtube import STRING
-from mailweir.cli import group
+from mailweir.cli.commands import group
 from mailweir.marking import NOT_SCANNED, with_fields
 from support import NOTE, mail
 
@@ -143,3 +143,14 @@ def test_bad_settings_stop_with_one_line(run, tmp_path):
     (tmp_path / "site.toml").write_text("tag = 1")
     result = run("scan", "--config", "site.toml", "ham.eml")
     assert (result.exit_code, result.stdout, result.stderr.count("\n")) == (2, "", 1)
+
+
+@pytest.mark.parametrize("args", [
+    ["filter"], ["filter", "--config", "low.toml"], ["--config", "low.toml", "filter"], ["filter", "--config", "none.toml"],
+])  # fmt: skip
+def test_the_usual_filter_commands_need_no_click_and_do_the_same(run, args, tmp_path):
+    (tmp_path / "low.toml").write_text("thresholds.tag = 1")
+    script = "import sys; sys.modules['click'] = None; from mailweir.cli import main; main()"
+    quick = subprocess.run([sys.executable, "-c", script, *args], input=mail(STRING), capture_output=True)  # fmt: skip
+    usual = run(*args, stdin=mail(STRING))
+    assert (quick.returncode, quick.stdout, quick.stderr) == (0, usual.stdout_bytes, usual.stderr_bytes)  # fmt: skip

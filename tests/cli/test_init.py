@@ -5,7 +5,7 @@ import stat
 import pytest
 from click.testing import CliRunner
 
-from mailweir.cli import group
+from mailweir.cli.commands import group
 from mailweir.config import load_config
 from support import ROOT
 

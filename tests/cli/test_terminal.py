@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 from mailweir import Result
 from mailweir.checks.gtube import STRING
-from mailweir.cli import group
+from mailweir.cli.commands import group
 from mailweir.cli.output import _wrapped
 from mailweir.evaluation import Tally, trade_off
 from support import mail

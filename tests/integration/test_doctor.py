@@ -17,7 +17,7 @@ from nameserver import Relay, unbound
 from redis_servers import Node
 
 from mailweir import Scanner
-from mailweir.cli import group
+from mailweir.cli.commands import group
 from mailweir.doctor.services import EICAR
 from mailweir.server_settings import FRONTS
 from support import mail

@@ -20,7 +20,7 @@ from mailweir import ModelError, Scanner
 from mailweir.checks.gtube import STRING
 from mailweir.classifier.following import FILE_NAME
 from mailweir.classifier.site import load_site
-from mailweir.cli import group
+from mailweir.cli.commands import group
 from mailweir.mailbox import imap_account
 from support import NOTE, mail
 

@@ -1,67 +1,43 @@
-"""The `mailweir` command. Each subcommand is a file here, imported only when it runs."""
+"""The `mailweir` command: where it starts, and how it ends when something fails."""
 
 import os
 import signal
 import sys
-from importlib import import_module
-from typing import Any
-
-import click
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from mailweir.errors import MailweirError
 from mailweir.result import printable
+from mailweir.session import Session
 
-COMMANDS = (
-    "scan",
-    "inspect",
-    "filter",
-    "learn",
-    "teachers",
-    "eval",
-    "campaigns",
-    "init",
-    "serve",
-    "doctor",
-    "abuse",
-    "imap",
-    "symbols",
-    "config",
-)
 EXIT_ERROR = 2
 
 
-class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        command: click.Command = import_module(f"mailweir.cli.{cmd_name}").command
-        return command
-
-    def invoke(self, ctx: click.Context) -> Any:
-        # Left to itself click would exit 1 for all of these, and 1 means "spam".
-        try:
-            try:
-                return super().invoke(ctx)
-            finally:
-                sys.stdout.flush()
-        except KeyboardInterrupt:
-            sys.exit(128 + signal.SIGINT)
-        except BrokenPipeError:
-            _discard_output()
-            sys.exit(128 + signal.SIGPIPE)
-        except OSError as error:
-            _discard_output()
-            complain(f"{error.filename or 'output'}: {error.strerror}")
-        except MailweirError as error:
-            complain(str(error))
-        sys.exit(EXIT_ERROR)
-
-
 def complain(text: str) -> None:
-    click.echo(f"mailweir: {printable(text)}", err=True)
+    if sys.stderr:  # Closed, it is None, and `print` would write into the mail.
+        print(f"mailweir: {printable(text)}", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def exit_statuses() -> Iterator[None]:
+    """Left to themselves Python and click would exit 1 for all of these, and 1 means "spam"."""
+    try:
+        try:
+            yield
+        finally:
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    except BrokenPipeError:
+        _discard_output()
+        sys.exit(128 + signal.SIGPIPE)
+    except OSError as error:
+        _discard_output()
+        complain(f"{error.filename or 'output'}: {error.strerror}")
+        sys.exit(EXIT_ERROR)
+    except MailweirError as error:
+        complain(str(error))
+        sys.exit(EXIT_ERROR)
 
 
 def _discard_output() -> None:
@@ -69,20 +45,24 @@ def _discard_output() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="mailweir", prog_name="mailweir")
-@click.option("--config", metavar="FILE", help="The settings file; else MAILWEIR_CONFIG.")
-def group(config: str | None) -> None:
-    """A spam filter for people who run mail.
-
-    \b
-    Example:
-      mailweir scan ~/Maildir
-    """
-
-
 def main() -> None:
     # numpy would start a thread per core for matrix work that mailweir never does.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    group(prog_name="mailweir")
+    match sys.argv[1:]:
+        # These run for every delivery, and loading click would take as long as five scans.
+        case ["filter"]:
+            _filter(None)
+        case ["filter", "--config", config] | ["--config", config, "filter"]:
+            _filter(config)
+        case _:
+            from mailweir.cli.commands import group
+
+            group(prog_name="mailweir")
+
+
+def _filter(config: str | None) -> None:
+    from mailweir.cli.filtering import filter_message
+
+    with exit_statuses():
+        filter_message(config, Session())
