@@ -49,9 +49,9 @@ def corpus_files(count: int) -> list[Path]:
     return list(itertools.islice(itertools.cycle(files), count))
 
 
-def as_lines(path: Path) -> bytes:
+def as_lines(raw: bytes) -> bytes:
     """Return a message as SMTP can carry it: whole lines, no bare CR and no mbox separator."""
-    raw = re.sub(rb"\r\n?", b"\n", path.read_bytes())
+    raw = re.sub(rb"\r\n?", b"\n", raw)
     return re.sub(rb"\AFrom [^:\n].*\n", b"", raw).removesuffix(b"\n") + b"\n"
 
 
@@ -71,7 +71,7 @@ def send(port: int, files: list[Path], numbers: range, sent: dict[int, Sent]) ->
     with smtplib.SMTP("127.0.0.1", port, "mx.example.org", timeout=300) as smtp:
         smtp.docmd("XCLIENT", f"ADDR=192.0.2.{1 + numbers.start % 250}")
         for number in numbers:
-            raw = b"X-Soak: %d\n%b" % (number, as_lines(files[number]))
+            raw = b"X-Soak: %d\n%b" % (number, as_lines(files[number].read_bytes()))
             body = b"".join(raw.partition(b"\n\n")[1:])
             wire = raw.replace(b"\n", b"\r\n")
             code, start = 250, time.monotonic()
