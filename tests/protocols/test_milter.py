@@ -43,7 +43,7 @@ def test_we_take_no_more_than_is_offered(version, flags):
     our_version, _, our_flags = struct.unpack("!III", agreed.reply[5:])
     assert (our_version, our_flags & ~flags) == (min(version, 6), 0)
     assert (milter.HEADER in agreed.answered) == (not flags & 0x80)
-    assert agreed.answered >= {milter.CONNECT, milter.MAIL, milter.RCPT}
+    assert agreed.answered >= {milter.MAIL, milter.RCPT, milter.DATA}
     assert agreed.answered.isdisjoint({milter.MACROS, milter.ABORT, milter.QUIT})
 
 
@@ -64,8 +64,8 @@ def test_client_address(data, address):
 
 
 def test_a_field_is_restored_as_it_was_sent():
-    assert terms().header_line(b"To", b"a,\n\tb") == b"To:a,\r\n\tb\r\n"
-    assert terms(flags=0).header_line(b"To", b"a,\r\n b") == b"To: a,\r\n b\r\n"
+    assert terms().header_lines([b"To\0a,\n\tb\0"]) == b"To:a,\r\n\tb\r\n"
+    assert terms(flags=0).header_lines([b"To\0a,\r\n b\0"]) == b"To: a,\r\n b\r\n"
 
 
 def test_a_refusal_is_one_line_of_ascii():

@@ -8,7 +8,7 @@ import secrets
 import time
 from array import array
 from collections import Counter, OrderedDict, defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from heapq import nlargest
 
 from xxhash import xxh3_64_intdigest
@@ -34,6 +34,7 @@ _LARGE_BYTES = 40 * 2**20
 _OBJECT_BYTES = 500
 _SKETCH_WIDTH = 2**16
 _LEADERS = 256
+_BATCH = 32
 
 
 class _Board:
@@ -71,7 +72,8 @@ class _Hour:
         self.tallies: Counter[int] = Counter()
 
     def ids(self, row: int, tag: bytes) -> set[bytes]:
-        return {rest[:ID_BYTES] for rest in self.rows[row].split(tag)[1:]}
+        _, *rests = self.rows[row].split(tag)
+        return {rest[:ID_BYTES] for rest in rests} if rests else set()
 
     def record(self, row: int, tag: bytes, identity: bytes) -> None:
         self.rows[row] = (self.rows[row] + tag + identity)[-_ROW_BYTES:]
@@ -96,25 +98,44 @@ class MemoryStore:
         self._now, self._last = _Hour(), _Hour()
         self._large: OrderedDict[int, _Large] = OrderedDict()  # The latest to be written last.
         self._large_bytes = 0
+        self._postponed: deque[Iterable[Update]] = deque()
+
+    def update_later(self, updates: Iterable[Update]) -> None:
+        """Make updates whose counts nobody awaits. No reader can tell that they were put off.
+
+        A batch costs far less than its parts, since a scan in between empties the processor's
+        caches. With a generator, making the updates is put off too.
+        """
+        self._keep_time()
+        self._postponed.append(updates)
+        if len(self._postponed) >= _BATCH:
+            self._catch_up()
 
     async def refresh(self) -> None:
         self._keep_time()
 
     async def update(self, updates: Sequence[Update], patient: bool = False) -> list[int]:
         self._keep_time()
+        self._catch_up()
         return [self._apply(update, digest_of(update)) for update in updates]
 
     async def leaders(self, signal: str, most: int) -> list[Leader]:
         self._keep_time()
+        self._catch_up()
         boards = (hour.boards[signal] for hour in (self._now, self._last))
         return [leader for board in boards for leader in board.leaders(most)]
 
     async def close(self) -> None:
         pass
 
+    def _catch_up(self) -> None:
+        while self._postponed:
+            for update in self._postponed.popleft():
+                self._apply(update, digest_of(update))
+
     def _apply(self, update: Update, digest: int) -> int:
         if isinstance(update, Distinct):
-            count = self._count_distinct(digest, [each[:ID_BYTES] for each in update.ids])
+            count = self._count_distinct(digest, update.ids)
             if update.ids and update.ranked:
                 self._now.boards[update.signal].rank(update.key, count, update.note)
             return count
@@ -124,15 +145,15 @@ class MemoryStore:
             self._now.tallies[digest] += update.amount
         return self._now.tallies[digest] + self._last.tallies[digest]
 
-    def _count_distinct(self, digest: int, ids: list[bytes]) -> int:
+    def _count_distinct(self, digest: int, ids: Sequence[bytes]) -> int:
         if (large := self._large.get(digest)) is None:
             row, tag = _place(digest)
             known, earlier = self._now.ids(row, tag), self._last.ids(row, tag)
             if len(known) + len(ids) <= _MOST_SMALL:
                 for identity in ids:
-                    if identity not in known:
-                        known.add(identity)
-                        self._now.record(row, tag, identity)
+                    if (short := identity[:ID_BYTES]) not in known:
+                        known.add(short)
+                        self._now.record(row, tag, short)
                 return len(known | earlier)
             large = self._large[digest] = _Large()
             for identity in earlier:
@@ -142,8 +163,8 @@ class MemoryStore:
         if ids:
             self._large_bytes -= large.size
             for identity in ids:
-                large.this_hour.add(identity)
-                large.both_hours.add(identity)
+                large.this_hour.add(identity[:ID_BYTES])
+                large.both_hours.add(identity[:ID_BYTES])
             self._large_bytes += large.size
             self._large.move_to_end(digest)
             while self._large_bytes > _LARGE_BYTES:
@@ -173,6 +194,7 @@ class MemoryStore:
         passed = int(self._clock() // HOUR) - self._hour
         if passed in (0, -1):  # A clock that is set back a little must not cost the counts.
             return
+        self._catch_up()  # They belong to the hour that is ending.
         self._hour += passed
         self._last = self._now if passed == 1 else _Hour()
         self._now = _Hour()

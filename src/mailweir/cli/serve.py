@@ -1,5 +1,3 @@
-import asyncio
-
 import click
 import msgspec
 
@@ -44,7 +42,10 @@ def command(
     Example:
       mailweir serve --milter 127.0.0.1:11332 --spamd unix:/run/mailweir/spamd
     """
-    from mailweir.server.service import serve  # Here, so that `mailweir --help` stays quick.
+    # Here, so that `mailweir --help` stays quick.
+    import uvloop
+
+    from mailweir.server.service import serve
 
     given = fronts | {"workers": workers, "watch_only": watch_only}
 
@@ -54,4 +55,4 @@ def command(
         server = msgspec.structs.replace(settings.server, **changes)
         return msgspec.structs.replace(settings, server=server)
 
-    asyncio.run(serve(load))
+    uvloop.run(serve(load))

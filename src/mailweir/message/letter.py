@@ -6,6 +6,7 @@ Where in doubt this cuts: a letter that is left too short only goes without a fi
 
 import re
 from functools import cache
+from itertools import compress
 
 from mailweir import data
 from mailweir.message import limits
@@ -45,14 +46,21 @@ _CLOSING = re.compile(
 )
 _RULE = re.compile(r"\n[ \t]*+(?:[-_=*~—]{10}|[-_=*~—]{3,}+[ \t]*+(?=\n))")
 _SENTENCE_END = re.compile(r"[.!?](?:\s|\Z)|[。！？]")
-# How a footer speaks of the message that carries it.
-_ITSELF = (
-    "this e-mail", "this email", "this mail", "this message", "this communication",
-    "this transmission", "this electronic", "receiving this", "received this", "getting this",
-    "unsubscribe", "diese e-mail", "dieser e-mail", "diese nachricht", "ce message", "ce courriel",
-    "cet e-mail", "este mensaje", "este correo", "esta mensagem", "este e-mail", "questo messaggio",
-    "dit bericht", "deze e-mail",
-)  # fmt: skip
+# How a footer speaks of the message that carries it. Each phrase stands under a part of it, so that
+# one search that fails rules out several.
+_ITSELF = {
+    "this ": (
+        "this e-mail", "this email", "this mail", "this message", "this communication",
+        "this transmission", "this electronic",
+    ),
+    " this": ("receiving this", "received this", "getting this"),
+    "unsubscribe": ("unsubscribe",),
+    " e-mail": ("diese e-mail", "dieser e-mail", "cet e-mail", "este e-mail", "deze e-mail"),
+    "richt": ("diese nachricht", "dit bericht"),
+    " messag": ("ce message", "questo messaggio"),
+    " mensa": ("este mensaje", "esta mensagem"),
+    "e co": ("ce courriel", "este correo"),
+}  # fmt: skip
 _LETTERS = re.compile(r"[^\W\d_]++")
 # A relay's warning about outside senders, which all mail shares; then the greeting, which a mail
 # merge changes.
@@ -130,27 +138,31 @@ def _without_footer(text: str, start: int, is_html: bool) -> str:
     if second < 0:
         return text
     cut = text.find(gap, max(second, len(text) - _MAX_FOOTER))
-    if cut < 0 or not _speaks_of_itself(text[cut:]):
+    if cut < 0 or not (phrases := _phrases_about_itself(text[cut:])):
         return text
     known = _footer_words("footer_words.txt", "footer_hints.txt")
     for paragraph in text[cut + len(gap) :].split(gap):
-        if _speaks_of_itself(paragraph):
-            hints = known.intersection(_LETTERS.findall(paragraph.lower()))
+        flat = paragraph.lower().replace("\n", " ")
+        if any(map(flat.__contains__, phrases)):
+            hints = known.intersection(_LETTERS.findall(flat))
             if len(hints) >= _FEWEST_HINTS:
                 return text[:cut]
         cut += len(gap) + len(paragraph)
     return text
 
 
-def _speaks_of_itself(text: str) -> bool:
-    return any(map(text.lower().replace("\n", " ").__contains__, _ITSELF))
+def _phrases_about_itself(text: str) -> list[str]:
+    flat = text.lower().replace("\n", " ")
+    return [
+        each for part, group in _ITSELF.items() if part in flat for each in group if each in flat
+    ]
 
 
 def _without_small_print(words: list[str]) -> list[str]:
     """Cut off the ending in which the words of small print stand thickest."""
     known = _footer_words("footer_words.txt")
     first = max(0, len(words) - _MAX_FOOTER_WORDS)
-    places = [place for place, word in enumerate(words[first:], first) if word in known]
+    places = list(compress(range(first, len(words)), map(known.__contains__, words[first:])))
     best, cut = 0, None
     seen: set[str] = set()
     for count, place in enumerate(reversed(places), 1):

@@ -3,6 +3,7 @@
 import re
 import struct
 from dataclasses import dataclass
+from functools import lru_cache
 
 from mailweir.protocols import ProtocolError
 from mailweir.protocols.envelope import client_address
@@ -16,10 +17,14 @@ HEADER, END_OF_HEADER, BODY, END, UNKNOWN, ABORT, QUIT, QUIT_AND_REUSE = b"LNBEU
 _VERSION = 6
 _ADD_HEADERS, _CHANGE_HEADERS, _QUARANTINE = 0x01, 0x10, 0x20
 _REFUSED_RECIPIENTS, _LEADING_SPACE = 0x800, 0x100000
-# Connect, MAIL and RCPT keep their replies, which are where a filter can refuse early. So does
-# DATA: left unanswered, it holds the next packet back for a delayed TCP acknowledgement.
-_NO_REPLY = {HELO: 0x2000, HEADER: 0x80, END_OF_HEADER: 0x40000, BODY: 0x80000, UNKNOWN: 0x20000}
+# MAIL and RCPT keep their replies, which are where a filter can refuse early. So does DATA: left
+# unanswered, it holds the next packet back for a delayed TCP acknowledgement.
+_NO_REPLY = {
+    CONNECT: 0x1000, HELO: 0x2000, HEADER: 0x80, END_OF_HEADER: 0x40000, BODY: 0x80000,
+    UNKNOWN: 0x20000,
+}  # fmt: skip
 _EVENTS = frozenset((CONNECT, HELO, MAIL, RCPT, DATA, HEADER, END_OF_HEADER, BODY, UNKNOWN))
+_LF = ord("\n")  # A number is found sooner than a string.
 _LENGTH = struct.Struct("!I")
 _OPTIONS = struct.Struct("!III")
 _MAX_REPLY = 500  # RFC 5321 section 4.5.3.1.5.
@@ -31,14 +36,16 @@ def take_packets(buffer: bytearray) -> list[Packet]:
     """Remove the whole packets from the start of the buffer."""
     packets = []
     start, filled = 0, len(buffer)
-    while start + 4 <= filled:
-        (size,) = _LENGTH.unpack_from(buffer, start)
+    data, unpack = b"", _LENGTH.unpack_from
+    while (first := start + 4) <= filled:
+        (size,) = unpack(buffer, start)
         if not 1 <= size <= MAX_PACKET:
             raise ProtocolError(f"milter packet claims {size} bytes; allowed: 1 to {MAX_PACKET}")
-        if (end := start + 4 + size) > filled:
+        if first + size > filled:
             break
-        packets.append((buffer[start + 4], bytes(buffer[start + 5 : end])))
-        start = end
+        data = data or bytes(buffer)  # One copy for all, and none while a packet drips in.
+        start = first + size
+        packets.append((data[first], data[first + 1 : start]))
     del buffer[:start]
     return packets
 
@@ -63,7 +70,7 @@ def quarantine(reason: str) -> bytes:
 
 def refused_with(rcpt_macros: bytes) -> str | None:
     """Return the enhanced status code if the mail server has itself refused the recipient."""
-    found = macros(rcpt_macros)
+    found = macros(rcpt_macros) if b"error" in rcpt_macros else {}
     return found.get("rcpt_host", "") if found.get("rcpt_mailer") == "error" else None
 
 
@@ -75,6 +82,15 @@ def macros(data: bytes) -> dict[str, str]:
     """Read the names and values that follow a macro packet's first byte."""
     words = strings(data[1:])
     return {name.strip("{}"): value for name, value in zip(words[::2], words[1::2], strict=False)}
+
+
+def first_value(name: str, packets: list[bytes]) -> str | None:
+    """Return a macro's value from the first of the macro packets that gives it one."""
+    written = name.encode()
+    for data in packets:
+        if written in data and (value := macros(data).get(name)):
+            return value
+    return None
 
 
 def client_ip(data: bytes) -> str | None:
@@ -97,11 +113,16 @@ class Terms:
     leading_space: bool  # Header values travel with the blank after the colon.
     may_hold: bool
 
-    def header_line(self, name: bytes, value: bytes) -> bytes:
-        """Return a field as it was on the wire, which DKIM needs. Folds arrive as bare LF."""
-        if b"\n" in value:
-            value = value.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
-        return b"%b%b%b\r\n" % (name, b":" if self.leading_space else b": ", value)
+    def header_lines(self, packets: list[bytes]) -> bytes:
+        """Return fields as they were on the wire, which DKIM needs. Folds arrive as bare LF."""
+        colon = b":" if self.leading_space else b": "
+        pieces: list[bytes] = []
+        for data in packets:
+            name, _, value = data.partition(b"\0")
+            if _LF in value:
+                value = value.replace(b"\r\n", b"\n").replace(b"\n", b"\r\n")
+            pieces += (name, colon, value.removesuffix(b"\0"), b"\r\n")
+        return b"".join(pieces)
 
     def insert_on_top(self, name: bytes, value: bytes) -> bytes:
         return self._edit(b"i", 0, name, b" " * self.leading_space + value)
@@ -117,6 +138,7 @@ class Terms:
         return packet(command, b"%b%b\0%b\0" % (_LENGTH.pack(index), name, value))
 
 
+@lru_cache(maxsize=1)  # A mail server opens every connection alike.
 def negotiate(data: bytes) -> Terms:
     if len(data) < _OPTIONS.size:
         raise ProtocolError("the milter negotiation is cut short")

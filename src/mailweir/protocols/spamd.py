@@ -1,7 +1,8 @@
 """The protocol of SpamAssassin's spamd, whose requests Exim's RSPAMC dialect shares."""
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from mailweir.protocols import ProtocolError
 from mailweir.result import Result
@@ -24,22 +25,24 @@ _OK = "SPAMD/1.1 0 EX_OK\r\n"
 _MAX_REPORT = 8_000  # Exim reads 32 kB, and puts the report into a header.
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
+class Request(Struct, frozen=True):
     verb: str
     dialect: str  # SPAMC or RSPAMC.
     version: tuple[int, int]
     headers: tuple[tuple[str, str], ...] = ()  # Names are in lower case.
 
     def get(self, name: str) -> str:
-        return next((value for key, value in self.headers if key == name), "")
+        for key, value in self.headers:
+            if key == name:
+                return value
+        return ""
 
     @property
     def length(self) -> int | None:
         """The size of the body as sent. Old clients give none, and close their side instead."""
         if not (written := self.get("content-length")):
             return None
-        if not re.fullmatch(r"[0-9]{1,12}", written):
+        if not (written.isascii() and written.isdigit() and len(written) <= 12):
             raise ProtocolError("Content-length is not a number of bytes")
         return int(written)
 

@@ -3,7 +3,6 @@
 import asyncio
 import math
 import resource
-import socket
 from time import monotonic
 from typing import cast
 
@@ -18,13 +17,18 @@ _LAST_CALL = 0.5  # Seconds for an idle client to begin a request while the serv
 class Client(asyncio.Protocol):
     """Stands between a socket and a front's own protocol, and knows how long it may stay."""
 
-    def __init__(self, clients: "Clients", inner: asyncio.Protocol) -> None:
-        self._clients, self._inner = clients, inner
-        self.peer: str | None = None  # Its IP address; None on a Unix socket.
+    def __init__(self, clients: "Clients", inner: asyncio.Protocol, unix: bool = False) -> None:
+        self._clients, self._inner, self._unix = clients, inner, unix
         self.heard = monotonic()
         self.deadline = self.heard + clients.timeout
         self.idle = True  # Closing it now would interrupt nothing.
         self._request_deadline: float | None = None
+
+    @property
+    def peer(self) -> str | None:
+        """Its IP address; None on a Unix socket."""
+        # A client that has already gone has no address, and must not pass for a local one.
+        return None if self._unix else (self.transport.get_extra_info("peername") or ["0.0.0.0"])[0]
 
     def hold(self) -> None:
         """Stop the clock: the client waits for us."""
@@ -38,9 +42,6 @@ class Client(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
-        if transport.get_extra_info("socket").family != socket.AF_UNIX:
-            # A client that has already gone has no address, and must not pass for a local one.
-            self.peer = (transport.get_extra_info("peername") or ["0.0.0.0"])[0]
         self._inner.connection_made(transport)
         self._clients.admit(self)
 
@@ -65,6 +66,7 @@ class Client(asyncio.Protocol):
     def connection_lost(self, exc: Exception | None) -> None:
         self._clients.open.discard(self)
         self._inner.connection_lost(exc)
+        del self._inner  # It may refer to us, and its buffers must not wait for the collector.
 
 
 def client_of(transport: asyncio.BaseTransport) -> Client:

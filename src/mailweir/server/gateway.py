@@ -2,7 +2,8 @@
 
 import asyncio
 import os
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import cache
 from time import monotonic
 from typing import TYPE_CHECKING
 
@@ -30,10 +31,10 @@ MIB = 2**20
 _QUEUE_SECONDS = 20.0
 _LEARNING_SECONDS = 120.0
 _ATTACHMENT_CHECKS = ("attachments", "clamav")
+_messages_of = cache(metrics.MESSAGES.labels)  # Finding a series costs more than counting in it.
 
 
-@dataclass(frozen=True, slots=True)
-class Delivery:
+class Delivery(msgspec.Struct, frozen=True):
     """One message as a front received it."""
 
     front: str
@@ -42,8 +43,7 @@ class Delivery:
     queue_id: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict:
+class Verdict(msgspec.Struct, frozen=True):
     result: Result
     required: float  # The tag threshold that it was judged under.
     failure: str | None = None  # Why it passes without having been scanned.
@@ -127,9 +127,11 @@ class Gateway:
         start, watched = monotonic(), None
         try:
             scanned = await self.judge(delivery)
-            watched = scanned.watched
-            result = await self._observe(scanned.result, watched, delivery, start)
-            verdict = self._verdict(msgspec.structs.replace(scanned, result=result), delivery)
+            result, watched = scanned.result, scanned.watched
+            if watched:
+                seconds = monotonic() - start
+                result = await self.observer.observe(result, watched, delivery.queue_id, seconds)
+            verdict = self._verdict(result, scanned.own_results, delivery)
         except JobError as error:
             verdict = self._unscanned(str(error))
         except TryLaterError as error:
@@ -140,14 +142,19 @@ class Gateway:
         result = verdict.result
         if verdict.failure and self.current.config.abuse.observe:
             watched = unread(delivery.intake.message(), delivery.session, self.current.config)
-            await self._observe(result, watched, delivery, start)
-        verdict = replace(verdict, hold=await self._control(delivery, verdict, watched, start))
+            await self.observer.observe(result, watched, delivery.queue_id, monotonic() - start)
+        account = self.warden.account_of(delivery.session)
+        if account and (hold := await self._control(account, delivery, verdict, watched, start)):
+            verdict = msgspec.structs.replace(verdict, hold=hold)
         spared = result.action == "reject" and self.current.settings.watch_only
         if spared:
-            verdict = replace(verdict, result=replace(result, action="tag"), rejection=None)
-        skipped = list(dict.fromkeys(each.check for each in result.skipped))
-        for check in skipped:
-            metrics.SKIPPED.labels(check).inc()
+            tagged = replace(result, action="tag")
+            verdict = msgspec.structs.replace(verdict, result=tagged, rejection=None)
+        skipped = None
+        if result.skipped:
+            skipped = list(dict.fromkeys(each.check for each in result.skipped))
+            for check in skipped:
+                metrics.SKIPPED.labels(check).inc()
         _record(
             delivery,
             start,
@@ -157,7 +164,7 @@ class Gateway:
             reason=verdict.failure,
             score=result.score,
             symbols={hit.name: hit.points for hit in result.hits},  # Details would quote it.
-            skipped=skipped or None,
+            skipped=skipped,
         )
         return verdict
 
@@ -193,20 +200,16 @@ class Gateway:
             left_out += tuple(Skipped(check, reason) for check in _ATTACHMENT_CHECKS)
         return await self.current.scanning.run(Scan(raw, session, left_out), waits, urgent=True)
 
-    async def _observe(
-        self, result: Result, watched: Watched | None, delivery: Delivery, start: float
-    ) -> Result:
-        if watched is None:
-            return result
-        return await self.observer.observe(result, watched, delivery.queue_id, monotonic() - start)
-
     async def _control(
-        self, delivery: Delivery, verdict: Verdict, watched: Watched | None, start: float
+        self,
+        account: str,
+        delivery: Delivery,
+        verdict: Verdict,
+        watched: Watched | None,
+        start: float,
     ) -> str | None:
         """Return why an account's message is to be held, or raise StoppedError."""
         session, can_hold = delivery.session, delivery.front == "milter"
-        if (account := self.warden.account_of(session)) is None:
-            return None
         seen = watched.sighting if watched else None
         to = seen.recipients if seen else session.rcpt
         answer = await self.warden.send(account, to, len(to), delivery.queue_id, seen, can_hold)
@@ -220,8 +223,8 @@ class Gateway:
             raise TryLaterError("The mail filter has no room for another large message")
         return delivery.intake.message()[: self.current.size_limit]
 
-    def _verdict(self, scanned: Scanned, delivery: Delivery) -> Verdict:
-        result, rejection = scanned.result, None
+    def _verdict(self, result: Result, own_results: int, delivery: Delivery) -> Verdict:
+        rejection = None
         if result.action == "reject":
             hard = self.current.hard_evidence
             cause = next((f" {h.name}: {hard[h.name]}" for h in result.hits if h.name in hard), "")
@@ -230,7 +233,7 @@ class Gateway:
             quote = f" and quote {delivery.queue_id}" if delivery.queue_id else ""
             rejection = f"Refused as spam.{cause} If that is wrong, write to {postmaster}{quote}"
         required = self.current.config.thresholds.tag
-        return Verdict(result, required, rejection=rejection, own_results=scanned.own_results)
+        return Verdict(result, required, rejection=rejection, own_results=own_results)
 
     def _unscanned(self, reason: str) -> Verdict:
         result = Result(0.0, "accept", None, None, (), (Skipped("scan", reason),))
@@ -239,7 +242,7 @@ class Gateway:
 
 def _record(delivery: Delivery, start: float, outcome: str, **values: object) -> None:
     seconds = monotonic() - start
-    metrics.MESSAGES.labels(delivery.front, outcome).inc()
+    _messages_of(delivery.front, outcome).inc()
     timeline.count(outcome)
     metrics.SCAN_SECONDS.observe(seconds)
     log.write(

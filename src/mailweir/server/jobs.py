@@ -41,7 +41,7 @@ class Job(Protocol[Answer_co]):
     def run(self, scanners: Scanners) -> Answer_co: ...
 
 
-class Scanned(msgspec.Struct, frozen=True):
+class Scanned(msgspec.Struct, frozen=True, array_like=True):
     """All that a worker makes of a message. The main process never reads one itself."""
 
     result: Result
@@ -49,20 +49,24 @@ class Scanned(msgspec.Struct, frozen=True):
     watched: Watched | None = None
 
 
-class Scan(msgspec.Struct, frozen=True):
+class Scan(msgspec.Struct, frozen=True, array_like=True):
     raw: bytes
     session: Session
     left_out: tuple[Skipped, ...] = ()  # Checks that must not run, and why.
 
     def run(self, scanners: Scanners) -> Scanned:
-        scanner = scanners.without(frozenset(each.check for each in self.left_out))
+        scanner = scanners.whole
+        if self.left_out:
+            scanner = scanners.without(frozenset(each.check for each in self.left_out))
         if scanner.config.abuse.observe:
             result, watched = scan_and_watch(scanner, self.raw, self.session)
         else:
             result, watched = scanner.scan(self.raw, self.session), None
         if self.left_out:
             result = replace(result, skipped=(*self.left_out, *result.skipped))
-        return Scanned(result, own_results(self.raw, self.session, scanner.config.senders), watched)
+        senders = scanner.config.senders
+        own = own_results(self.raw, self.session, senders) if senders.delivered_by else 0
+        return Scanned(result, own, watched)
 
 
 class Learn(msgspec.Struct, frozen=True):

@@ -31,13 +31,12 @@ def write(event: str, **values: object) -> None:
     if len(_waiting) >= _MAX_WAITING:
         _lost += 1
         return
-    line = {"time": datetime.now(UTC), "event": event, **values, "lines_lost": _lost or None}
-    _lost = 0
-    line = {
-        key: each[:_MAX_TEXT] if isinstance(each, str) else each
-        for key, each in line.items()
-        if each is not None
-    }
+    line: dict[str, object] = {"time": datetime.now(UTC), "event": event}
+    for key, each in values.items():
+        if each is not None:
+            line[key] = each[:_MAX_TEXT] if isinstance(each, str) else each
+    if _lost:
+        line["lines_lost"], _lost = _lost, 0
     encoded = msgspec.json.encode(line)
     if not encoded.isascii():  # Escapes keep a client's own words from steering a terminal.
         encoded = json.dumps(msgspec.to_builtins(line), separators=(",", ":")).encode()

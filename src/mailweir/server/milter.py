@@ -1,14 +1,15 @@
 """The milter front: follows an SMTP session, and at each message's end edits or refuses it."""
 
-import asyncio
 import re
-from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Awaitable
 
+from msgspec import Struct
+
+from mailweir.abuse.acting.judge import Decision
 from mailweir.marking import is_forged, with_fields
 from mailweir.protocols import ProtocolError, milter
 from mailweir.protocols.envelope import mailbox
-from mailweir.server.clients import client_of
+from mailweir.server.conversation import Conversation
 from mailweir.server.gateway import Delivery, Gateway, Verdict
 from mailweir.server.intake import Intake
 from mailweir.server.pool import TryLaterError
@@ -17,64 +18,40 @@ from mailweir.session import Session
 # The mail server says nothing while its own client is slow, as in a long upload.
 _SMTP_PATIENCE = 7_200.0
 _MAX_RECIPIENTS = 10_000
-_EDITED = re.compile(rb"x-spam[a-z-]{0,10}|authentication-results|subject")
+_EDITED = re.compile(rb"\s*+(x-spam[a-z-]{0,10}|authentication-results|subject)\s*+(?:\0|\Z)", re.I)
 _FIELD_END = re.compile(rb"\n(?![ \t])")
 # Those that come with a message, the latest first.
 _MACRO_STAGES = (milter.END, milter.END_OF_HEADER, milter.DATA, milter.RCPT, milter.MAIL)
 
 
-@dataclass(slots=True)
-class _Transaction:
+class _Transaction(Struct):
     intake: Intake
     begun: bool = False
     mail_from: str | None = None
-    opening: Session = field(default_factory=Session)  # As it was at MAIL.
-    recipients: list[str] = field(default_factory=list)
-    macros: dict[int, bytes] = field(default_factory=dict)  # Unread, by event.
+    opening: Session = Session()  # As it was at MAIL.
+    recipients: list[str] = []  # A Struct makes a new one each time.
+    macros: dict[int, bytes] = {}  # Unread, by event.
     in_body: bool = False
-    seen: Counter[bytes] = field(default_factory=Counter)  # Of the fields that may be edited.
-    forged: list[tuple[bytes, int]] = field(default_factory=list)
+    seen: dict[bytes, int] = {}  # How many of each field that may be edited.
+    forged: list[tuple[bytes, int]] = []
     subject: bytes | None = None
-
-
-async def converse(
-    gateway: Gateway, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
-) -> None:
-    client = client_of(writer.transport)
-    conversation = _Conversation(gateway)
-    buffer = bytearray()
-    try:
-        while data := await reader.read(2**18):
-            buffer += data
-            for command, payload in milter.take_packets(buffer):
-                if command == milter.QUIT:
-                    return
-                if command == milter.END:
-                    client.hold()
-                    reply = await conversation.end(payload)
-                    client.expect()
-                else:
-                    reply = await conversation.step(command, payload)
-                if reply:
-                    writer.write(reply)
-                    await writer.drain()
-            if not (buffer or conversation.mail.intake.size):
-                client.expect(_SMTP_PATIENCE, idle=not conversation.mail.begun)
-    finally:
-        conversation.mail.intake.close()
 
 
 def _deferral(reason: str) -> bytes:
     return milter.refusal(f"451 4.7.1 {reason}. Try again later")
 
 
-class _Conversation:
+class MilterConversation(Conversation):
+    front = "milter"
+
     def __init__(self, gateway: Gateway) -> None:
         self.gateway = gateway
         self.agreed: milter.Terms | None = None
         self.ip: str | None = None
         self.helo: str | None = None
         self.mail = _Transaction(Intake(gateway.current.size_limit))
+        self._buffer = bytearray()
+        self._unread: list[milter.Packet] = []  # They came behind one that had to wait.
 
     @property
     def terms(self) -> milter.Terms:
@@ -82,20 +59,50 @@ class _Conversation:
             raise ProtocolError("a milter connection must begin with the negotiation")
         return self.agreed
 
-    async def step(self, command: int, data: bytes) -> bytes:
-        """Take in a packet before the end of the message, and return the reply if one is due."""
+    def receive(self, data: bytes) -> None:
+        self._buffer += data
+        packets = iter(self._unread + milter.take_packets(self._buffer))
+        self._unread = []
+        fields: list[bytes] = []
+        for command, payload in packets:
+            # Nearly all packets are fields and their macros, so those take the short way.
+            if command == milter.MACROS and self.agreed:
+                if payload:
+                    self.mail.macros[payload[0]] = payload
+                continue
+            if command == milter.HEADER and self.agreed and command not in self.agreed.answered:
+                fields.append(payload)
+                continue
+            if fields:
+                self._header(fields)
+                fields = []
+            if command == milter.QUIT:
+                self.close()
+                return
+            if work := self._step(command, payload):
+                self._unread = list(packets)
+                self.wait_for(work)
+                return
+        if fields:
+            self._header(fields)
+        if self.agreed and not (self._buffer or self.mail.intake.size):
+            self.client.expect(_SMTP_PATIENCE, idle=not self.mail.begun)
+
+    def release(self) -> None:
+        self.mail.intake.close()
+
+    def _step(self, command: int, data: bytes) -> Awaitable[None] | None:
+        """Take in a packet and send the reply that is due, or return the work that will."""
         if command == milter.NEGOTIATE:
             self.agreed = milter.negotiate(data)
-            return self.agreed.reply
-        terms, mail = self.terms, self.mail
+            self.send(self.agreed.reply)
+            return None
+        terms, mail, warden = self.terms, self.mail, self.gateway.warden
         match command:
-            case milter.HEADER:
-                self._header(*milter.header(data))
-            case milter.MACROS:
-                if data:
-                    mail.macros[data[0]] = data
             case milter.BODY | milter.END_OF_HEADER:
                 self._body(data)
+            case milter.ABORT:  # It also follows a finished message, so the client stays.
+                self._next_message()
             case milter.CONNECT:
                 self.ip, self.helo = milter.client_ip(data), None
             case milter.HELO:
@@ -104,14 +111,17 @@ class _Conversation:
                 mail.begun, mail.mail_from = True, mailbox(milter.strings(data)[0])
                 mail.opening = self.envelope()[0]
                 # Not at RCPT, where only the addresses that exist would get our answer.
-                answer = await self.gateway.warden.admit(mail.opening)
-                if answer and not answer.hold:
-                    self._next_message()
-                    return _deferral(answer.text)
+                if warden.may_refuse(mail.opening):
+                    return self._admit()
             case milter.RCPT:
-                await self._recipient(mailbox(milter.strings(data)[0]))
-            case milter.ABORT:  # It also follows a finished message, so the client stays.
-                self._next_message()
+                if decision := self._recipient(mailbox(milter.strings(data)[0])):
+                    return self._enact(decision)
+            case milter.END:
+                self.client.hold()
+                self._body(data)
+                return self._end(terms)
+            case milter.HEADER:
+                self._header([data])
             case milter.QUIT_AND_REUSE:
                 self.ip = self.helo = None
                 self._next_message()
@@ -119,61 +129,74 @@ class _Conversation:
                 pass
             case _:
                 raise ProtocolError(f"unknown milter command {command:#04x}")
-        return milter.CONTINUE if command in terms.answered else b""
+        if command in terms.answered:
+            self.send(milter.CONTINUE)
+        return None
 
     def envelope(self) -> tuple[Session, str | None]:
         """Return the session and the queue id, as far as they are known."""
-        macros: dict[str, str] = {}
-        for stage in _MACRO_STAGES:
-            found = milter.macros(self.mail.macros.get(stage, b""))
-            macros = found | {name: value for name, value in macros.items() if value}
+        macros = [self.mail.macros[stage] for stage in _MACRO_STAGES if stage in self.mail.macros]
         session = Session(
             ip=self.ip,
             helo=self.helo,
             mail_from=self.mail.mail_from,
             rcpt=tuple(self.mail.recipients),
-            user=macros.get("auth_authen") or None,
+            user=milter.first_value("auth_authen", macros),
         )
-        return session, macros.get("i") or None
+        return session, milter.first_value("i", macros)
 
-    async def end(self, last_chunk: bytes) -> bytes:
-        terms = self.terms
-        self._body(last_chunk)
-        try:
-            verdict = await self.gateway.scan(
-                Delivery("milter", self.mail.intake, *self.envelope())
-            )
-            if verdict.rejection:
-                return milter.refusal(f"550 5.7.1 {verdict.rejection}")
-            if verdict.hold and not terms.may_hold:
-                return _deferral(verdict.hold)
-            held = milter.quarantine(verdict.hold) if verdict.hold else b""
-            return self._edits(terms, verdict) + held + milter.CONTINUE
-        except TryLaterError as error:
-            return _deferral(str(error))
-        finally:
+    async def _admit(self) -> None:
+        answer = await self.gateway.warden.admit(self.mail.opening)
+        if answer and not answer.hold:
             self._next_message()
+            self.send(_deferral(answer.text))
+        else:
+            self.send(milter.CONTINUE)
 
-    async def _recipient(self, address: str) -> None:
+    def _recipient(self, address: str) -> Decision | None:
         mail, warden = self.mail, self.gateway.warden
         status = milter.refused_with(mail.macros.get(milter.RCPT, b""))
         if status is None:
             if len(mail.recipients) < _MAX_RECIPIENTS:
                 mail.recipients.append(address)
-            await warden.tried("milter", mail.opening, [address], ())
-        elif status in ("5.1.1", "4.1.1"):  # RFC 3463 section 3.2: there is no such mailbox.
-            await warden.tried("milter", mail.opening, (), [address])
+            return warden.note("milter", mail.opening, [address], ())
+        if status in ("5.1.1", "4.1.1"):  # RFC 3463 section 3.2: there is no such mailbox.
+            return warden.note("milter", mail.opening, (), [address])
+        return None
 
-    def _header(self, name: bytes, value: bytes) -> None:
+    async def _enact(self, decision: Decision) -> None:
+        await self.gateway.warden.enact(decision)
+        self.send(milter.CONTINUE)
+
+    async def _end(self, terms: milter.Terms) -> None:
+        try:
+            delivery = Delivery("milter", self.mail.intake, *self.envelope())
+            reply = self._reply(terms, await self.gateway.scan(delivery))
+        except TryLaterError as error:
+            reply = _deferral(str(error))
+        self._next_message()
+        self.client.expect()
+        self.send(reply)
+
+    def _reply(self, terms: milter.Terms, verdict: Verdict) -> bytes:
+        if verdict.rejection:
+            return milter.refusal(f"550 5.7.1 {verdict.rejection}")
+        if verdict.hold and not terms.may_hold:
+            return _deferral(verdict.hold)
+        held = milter.quarantine(verdict.hold) if verdict.hold else b""
+        return self._edits(terms, verdict) + held + milter.CONTINUE
+
+    def _header(self, packets: list[bytes]) -> None:
         mail = self.mail
-        mail.intake.add(self.terms.header_line(name, value))
-        if not _EDITED.fullmatch(key := name.strip().lower()):
-            return
-        mail.seen[key] += 1
-        if key == b"subject" and mail.subject is None:
-            mail.subject = value
-        elif is_forged(key.decode(), value.decode("latin-1"), self._our_name):
-            mail.forged.append((key, mail.seen[key]))
+        mail.intake.add(self.terms.header_lines(packets))
+        for found in filter(None, map(_EDITED.match, packets)):
+            key, value = found[1].lower(), milter.header(found.string)[1]
+            mail.seen[key] = mail.seen.get(key, 0) + 1
+            if key == b"subject":
+                if mail.subject is None:
+                    mail.subject = value
+            elif is_forged(key.decode(), value.decode("latin-1"), self._our_name):
+                mail.forged.append((key, mail.seen[key]))
 
     def _body(self, chunk: bytes) -> None:
         if not self.mail.in_body:

@@ -1,6 +1,7 @@
 """Count every message that the fronts see. A store that fails costs the count, never the mail."""
 
 import asyncio
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -8,8 +9,9 @@ from prometheus_client import Counter, Gauge
 
 from mailweir.abuse import latency, top
 from mailweir.abuse.memory_store import MemoryStore
+from mailweir.abuse.sighting import Sighting
 from mailweir.abuse.signals import Counting
-from mailweir.abuse.store import Store, StoreError
+from mailweir.abuse.store import Store, StoreError, Update
 from mailweir.checks.abuse_settings import AbuseSettings
 from mailweir.result import Result
 from mailweir.server import log
@@ -27,6 +29,7 @@ UNCOUNTED = Counter(
 
 _REFRESH_SECONDS = 60.0
 _RETRY_SECONDS = 2.0
+_FEW = 10  # Recipients. A batch of messages with more would hold up the event loop.
 
 
 class Observer:
@@ -57,9 +60,15 @@ class Observer:
         self, result: Result, watched: Watched, queue_id: str | None, seconds: float
     ) -> Result:
         """Count a message, and return its result with any points for its campaign."""
+        seen, store = watched.sighting, self.store
         try:
-            counting = Counting(watched.sighting, self.store.secret, queue_id)
-            counts = await self.store.update([*counting.updates, latency.timing(seconds)])
+            # Redis is asked at once: other servers read it, and its failure shows in the result.
+            if isinstance(store, MemoryStore) and not watched.stake and len(seen.recipients) < _FEW:
+                store.update_later(_updates(seen, store.secret, queue_id, seconds))
+                self._note(None)
+                return result
+            counting = Counting(seen, store.secret, queue_id)
+            counts = await store.update([*counting.updates, latency.timing(seconds)])
         except StoreError as error:
             UNCOUNTED.labels(error.failure).inc()
             self._note(error)
@@ -101,6 +110,13 @@ class Observer:
         if failure != self._failure:
             log.write("store failed" if error else "store recovered", reason=error and str(error))
         self._failure = failure
+
+
+def _updates(
+    seen: Sighting, secret: bytes, queue_id: str | None, seconds: float
+) -> Iterator[Update]:
+    yield from Counting(seen, secret, queue_id).updates
+    yield latency.timing(seconds)
 
 
 def _show(report: dict[str, Any]) -> None:

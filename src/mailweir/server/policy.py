@@ -44,6 +44,8 @@ async def converse(
                 client.hold()
                 answer = await conversation.answer(request)
                 client.expect(None if buffer else _PATIENCE)
+                if writer.is_closing():
+                    return
                 writer.write(policy.reply(_action(answer)))
                 await writer.drain()
     finally:

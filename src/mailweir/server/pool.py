@@ -9,14 +9,18 @@ import asyncio
 import math
 from collections import deque
 from dataclasses import dataclass
+from functools import partial
 from time import monotonic
 from typing import Any, TypeVar
+
+from msgspec import Struct
 
 from mailweir.config import Config
 from mailweir.errors import MailweirError
 from mailweir.server import log, metrics
 from mailweir.server.jobs import Job
 from mailweir.server.process import WorkerProcess
+from mailweir.server.wire import Failure
 
 Answer = TypeVar("Answer")
 
@@ -45,8 +49,7 @@ class Limits:
     memory: int
 
 
-@dataclass(slots=True)
-class _Ticket:
+class _Ticket(Struct):
     job: Job[Any]
     waits: float
     expires: float
@@ -88,6 +91,7 @@ class Pool:
 
     async def start(self) -> None:
         """Return once every worker is ready for mail."""
+        self._loop = asyncio.get_running_loop()  # Each asking costs a system call.
         self._tend()
         while self.ready < self._limits.workers:
             if failure := self._start_failure:
@@ -101,7 +105,7 @@ class Pool:
         """Queue a job that may wait on others for `waits` seconds. An urgent one goes first."""
         if len(self._queue) >= self._limits.queue and not urgent:
             raise TryLaterError("The mail filter is busy")
-        answer = asyncio.get_running_loop().create_future()
+        answer = self._loop.create_future()
         ticket = _Ticket(job, waits, monotonic() + self._limits.queue_seconds, answer)
         (self._queue.appendleft if urgent else self._queue.append)(ticket)
         self._dispatch()
@@ -126,7 +130,8 @@ class Pool:
             worker.ticket, worker.since, worker.processor_mark = ticket, monotonic(), None
             worker.process.send(ticket.job)
 
-    def _answered(self, worker: _Worker, failure: str | None, value: object) -> None:
+    def _answered(self, worker: _Worker, value: object) -> None:
+        failure = str(value) if isinstance(value, Failure) else None
         if failure and not worker.ready:
             self._lose(worker, "crashed", failure)
             return
@@ -143,7 +148,7 @@ class Pool:
             self._dispatch()
 
     def _tend(self) -> None:
-        self._timer = asyncio.get_running_loop().call_later(_TICK, self._tend)
+        self._timer = self._loop.call_later(_TICK, self._tend)
         now, limits = monotonic(), self._limits
         self._dying = [process for process in self._dying if not process.is_gone()]
         while self._queue and self._queue[0].expires < now:
@@ -193,7 +198,7 @@ class Pool:
         try:
             worker.process = WorkerProcess(
                 self._config,
-                on_answer=lambda answer: self._answered(worker, *answer),
+                on_answer=partial(self._answered, worker),
                 on_end=lambda: self._lose(worker, "crashed"),
             )
         except OSError as error:

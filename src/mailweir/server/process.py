@@ -42,7 +42,8 @@ class WorkerProcess(asyncio.Protocol):
         self._connecting = loop.create_task(loop.create_unix_connection(lambda: self, sock=ours))
 
     def send(self, value: object) -> None:
-        self._transport.write(wire.frame(value))
+        if not self._transport.is_closing():  # Else its end is about to be reported.
+            self._transport.write(wire.frame(value))
 
     def usage(self) -> Usage:
         try:
@@ -70,7 +71,9 @@ class WorkerProcess(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         self._buffer += data
         if not self._killed and wire.is_whole(self._buffer):
-            self._on_answer(wire.take(self._buffer))
+            answer = wire.answer_in(self._buffer)
+            self._buffer.clear()
+            self._on_answer(answer)
 
     def connection_lost(self, exc: Exception | None) -> None:
         if not self._killed:

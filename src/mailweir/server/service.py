@@ -1,9 +1,10 @@
 """The life of the server: start, reload on SIGHUP, finish on SIGTERM."""
 
 import asyncio
+import gc
 import os
 import signal
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 
@@ -11,20 +12,15 @@ from mailweir.clients.clamd import Address
 from mailweir.config import Config
 from mailweir.errors import describe
 from mailweir.protocols import ProtocolError
-from mailweir.server import admin_socket, http, listeners, log, metrics, milter, policy, spamd
+from mailweir.server import admin_socket, http, listeners, log, metrics, policy
 from mailweir.server.clients import Client, Clients, client_of
 from mailweir.server.gateway import Gateway, Generation
 from mailweir.server.listeners import Listener
+from mailweir.server.milter import MilterConversation
+from mailweir.server.spamd import SpamdConversation
 from mailweir.server.systemd import notify_ready
 from mailweir.server_settings import FRONTS
 
-Conversation = Callable[[Gateway, asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
-
-_CONVERSATIONS: dict[str, Conversation] = {
-    "milter": milter.converse,
-    "spamd": spamd.converse,
-    "policy": policy.converse,
-}
 # Rspamd's ports; rspamc learns on the last. spamd's 783 would need root.
 _USUAL: list[tuple[str, Address]] = [
     ("milter", ("127.0.0.1", 11332)),
@@ -51,6 +47,7 @@ async def serve(load: Callable[[], Config]) -> None:
         cleanup.callback(log.finish)
         service = _Service(load, cleanup)
         await service.start()
+        gc.freeze()  # What has been loaded stays, so no collection need walk it again.
         notify_ready()
         chores = [service.clients.keep_time(), service.reload_on(reload)]
         chores += [service.gateway.observer.keep_fresh(), service.gateway.warden.keep_fresh()]
@@ -141,13 +138,11 @@ class _Service:
         await asyncio.gather(*(each.close(finish=False) for each in self._generations))
 
     async def _listen(self, listener: Listener) -> asyncio.Server:
+        inner = self._protocol_of(listener.front)
+        unix = isinstance(listener.address, str)
+
         def protocol() -> Client:
-            if listener.front == "http":
-                assert self._http.server
-                return Client(self.clients, self._http.server())
-            handler = partial(self._converse, listener.front)
-            reader = asyncio.StreamReader(limit=2**18)
-            return Client(self.clients, asyncio.StreamReaderProtocol(reader, handler))
+            return Client(self.clients, inner(), unix)
 
         loop = asyncio.get_running_loop()
         try:
@@ -155,17 +150,28 @@ class _Service:
         except OSError as error:
             raise listeners.cannot_listen(listener.front, listener.address, error) from None
 
-    async def _converse(
-        self, front: str, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    def _protocol_of(self, front: str) -> Callable[[], asyncio.Protocol]:
+        if front == "http":
+            assert self._http.server
+            return self._http.server
+        if front == "policy":
+            return lambda: asyncio.StreamReaderProtocol(
+                asyncio.StreamReader(limit=2**18), self._answer_policy
+            )
+        conversation = {"milter": MilterConversation, "spamd": SpamdConversation}[front]
+        return partial(conversation, self.gateway)
+
+    async def _answer_policy(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
         if writer.transport.is_closing():
             return
         client = client_of(writer.transport)
         try:
             with suppress(OSError, asyncio.CancelledError):
-                await _CONVERSATIONS[front](self.gateway, reader, writer)
+                await policy.converse(self.gateway, reader, writer)
         except ProtocolError as error:
-            log.write("bad request", front=front, reason=str(error))
+            log.write("bad request", front="policy", reason=str(error))
         except Exception as error:
             log.fault(error)
         finally:

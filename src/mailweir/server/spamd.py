@@ -1,13 +1,13 @@
 """The spamd front, for spamc and for both of Exim's variants. One request a connection."""
 
-import asyncio
 import re
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from mailweir.marking import with_fields
 from mailweir.protocols import ProtocolError, rspamd, spamd
 from mailweir.server import log
-from mailweir.server.clients import client_of
+from mailweir.server.conversation import Conversation
 from mailweir.server.gateway import MIB, Delivery, Gateway, StoppedError, Verdict
 from mailweir.server.intake import Intake
 from mailweir.server.pool import JobError, TryLaterError
@@ -17,61 +17,86 @@ if TYPE_CHECKING:
     from mailweir.classifier.learning import Label
 
 _MAX_RETURNED = 256 * MIB  # PROCESS must hold all of a message. This is spamc's own ceiling.
-_READ = 2**18
 _HEADER_END = re.compile(rb"^\r?\n", re.M)
 _CLASSES: "dict[str, Label]" = {"spam": "spam", "ham": "ham"}
+_NO_SESSION = Session()
 
 
-async def converse(
-    gateway: Gateway, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
-) -> None:
-    client = client_of(writer.transport)
-    buffer = bytearray()
-    request = None
-    try:
-        while request is None:
-            if not (data := await reader.read(_READ)):
+class SpamdConversation(Conversation):
+    front = "spamd"
+
+    _request: spamd.Request | None = None
+    _intake: Intake | None = None
+    _length: int | None = None
+    _received = 0
+    _refused = False
+
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+        self._head = bytearray()
+
+    def receive(self, data: bytes) -> None:
+        if self._refused:
+            return
+        if self._request is None:
+            self._head += data
+            if (request := spamd.take_request(self._head)) is None:
                 return
-            buffer += data
-            request = spamd.take_request(buffer)
+            data, self._head = bytes(self._head), bytearray()
+            self._begin(request)
+        if self._intake:
+            length = self._length
+            self._intake.add(data if length is None else data[: length - self._received])
+            self._received += len(data)
+            if length is not None and self._received >= length:
+                self._answer()
+
+    def end_of_input(self) -> None:
+        if self._intake and self._length is not None:
+            came = f"only {self._received} bytes came"
+            raise ProtocolError(f"Content-length is {self._length}, but {came}")
+        self._answer()
+
+    def refuse(self, error: ProtocolError) -> None:
+        self.release()
+        self._refused = True
+        self.send(spamd.error(self._request, spamd.EX_PROTOCOL, f"EX_PROTOCOL {error}"))
+        if not self.transport.is_closing():
+            # To close with input unread would reset the connection, and the reply would be lost.
+            with suppress(OSError):
+                self.transport.write_eof()
+            self.client.expect()
+
+    def release(self) -> None:
+        if self._intake:
+            self._intake.close()
+            self._intake = None
+
+    def _begin(self, request: spamd.Request) -> None:
+        self._request = request
         if request.verb in ("PING", "SKIP"):
-            writer.write(spamd.PONG if request.verb == "PING" else b"")
+            self.send(spamd.PONG if request.verb == "PING" else b"")
+            self.close()
             return
-        limit = _MAX_RETURNED if request.verb == "PROCESS" else gateway.current.size_limit
-        with Intake(limit, request.get("compress")) as intake:
-            await _receive(reader, bytes(buffer), request.length, intake)
-            if writer.transport.is_closing():  # We cut it off, which is no end of a message.
-                return
-            client.hold()
+        limit = _MAX_RETURNED if request.verb == "PROCESS" else self._gateway.current.size_limit
+        self._intake = Intake(limit, request.get("compress"))
+        self._length = request.length
+
+    def _answer(self) -> None:
+        # If we cut the client off, that is no end of a message.
+        if self._request and self._intake and not self.transport.is_closing():
+            self.client.hold()
+            self.wait_for(self._reply(self._request, self._intake))
+
+    async def _reply(self, request: spamd.Request, intake: Intake) -> None:
+        try:
             if request.verb == "TELL":
-                writer.write(await _tell(gateway, request, intake, client.peer))
+                self.send(await _tell(self._gateway, request, intake, self.client.peer))
             else:
-                writer.write(await _scan(gateway, request, intake))
-    except TryLaterError as error:
-        writer.write(spamd.error(request, spamd.EX_TEMPFAIL, f"EX_TEMPFAIL {error}"))
-    except ProtocolError as error:
-        log.write("bad request", front="spamd", reason=str(error))
-        writer.write(spamd.error(request, spamd.EX_PROTOCOL, f"EX_PROTOCOL {error}"))
-        # To close with input unread would reset the connection, and the reply would be lost.
-        writer.write_eof()
-        client.expect()
-        while await reader.read(_READ):
-            pass
-
-
-async def _receive(
-    reader: asyncio.StreamReader, data: bytes, length: int | None, intake: Intake
-) -> None:
-    received = 0
-    while True:
-        intake.add(data if length is None else data[: length - received])
-        received += len(data)
-        if length is not None and received >= length:
-            return
-        if not (data := await reader.read(_READ)):
-            if length is None:
-                return
-            raise ProtocolError(f"Content-length is {length}, but only {received} bytes came")
+                self.send(await _scan(self._gateway, request, intake))
+        except TryLaterError as error:
+            self.send(spamd.error(request, spamd.EX_TEMPFAIL, f"EX_TEMPFAIL {error}"))
+        self.close()
 
 
 async def _scan(gateway: Gateway, request: spamd.Request, intake: Intake) -> bytes:
@@ -87,7 +112,7 @@ async def _scan(gateway: Gateway, request: spamd.Request, intake: Intake) -> byt
         text = f"EX_DATAERR PROCESS returns at most {intake.limit} bytes; use HEADERS"
         return spamd.error(request, spamd.EX_DATAERR, text)
     # The User header names whose settings to use, and proves no login.
-    verdict = await gateway.scan(Delivery("spamd", intake, Session()))
+    verdict = await gateway.scan(Delivery("spamd", intake, _NO_SESSION))
     body = _body(request.verb, verdict, intake, gateway.current.config.senders.name)
     return spamd.reply(request, verdict.result, verdict.required, body)
 
@@ -124,7 +149,7 @@ async def _tell(
     if label is None or (setting and removing) or not (intake.size or intake.crowded_out):
         raise ProtocolError("TELL takes a message, and Set with a Message-class, or else Remove")
     try:
-        delivery = Delivery("spamd", intake, Session())
+        delivery = Delivery("spamd", intake, _NO_SESSION)
         outcome = await gateway.learn(delivery, label, request.get("user"))
     except JobError as error:
         return spamd.error(request, spamd.EX_IOERR, f"EX_IOERR {error}")

@@ -87,6 +87,10 @@ class Warden:
             return None
         return account_of(session, self._config.abuse.default_domain)
 
+    def may_refuse(self, session: Session) -> bool:
+        """Tell, without waiting, whether `admit` needs to be asked."""
+        return bool(self._blocks) or self._config.senders.is_internal(session)
+
     async def admit(self, session: Session) -> Answer | None:
         """Answer before there is a message. It is the same whoever the recipient is."""
         if account := self.account_of(session):
@@ -135,19 +139,28 @@ class Warden:
     async def tried(
         self, front: str, session: Session, real: Sequence[str], unknown: Sequence[str]
     ) -> None:
-        """Count the recipients that a stranger has named."""
+        if decision := self.note(front, session, real, unknown):
+            await self.enact(decision)
+
+    def note(
+        self, front: str, session: Session, real: Sequence[str], unknown: Sequence[str]
+    ) -> Decision | None:
+        """Count the recipients that a stranger has named. A decision must go to `enact`."""
         stage = self.rules.stages["guessing"]
         if stage == "off" or not (real or unknown) or not (network := self._stranger(session)):
-            return
+            return None
         now = self.control.clock()
         decision = self._guesses[front].note(network, real, unknown, now, stage)
         if decision is None or self._blocks.get(network, 0) > now:
-            return
+            return None
         self._blocks[network] = now + BLOCK_SECONDS  # At "warn" it only keeps a second one quiet.
         self.announce(decision)
+        return decision
+
+    async def enact(self, decision: Decision) -> None:
         async with self._failing_open():
             if decision.action == "block":
-                await self.control.block(network, now + BLOCK_SECONDS)
+                await self.control.block(decision.account, decision.time + BLOCK_SECONDS)
             await self.control.record(decision)
 
     async def decide(self, deciding: Awaitable[Decision | None]) -> bool:

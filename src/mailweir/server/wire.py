@@ -1,48 +1,57 @@
-"""How values travel between the server and its own workers: a length, then a pickle."""
+"""How values travel between the server and its own workers: a length, a kind, then the value.
 
-import copyreg
+Scans and their answers go as MessagePack, which costs a fraction of a pickle. All else is pickled.
+"""
+
 import pickle
 import struct
-from dataclasses import fields
-from operator import attrgetter
+from collections.abc import Callable
 from typing import Any, BinaryIO
 
-from mailweir.result import Hit, Result
+from msgspec import ValidationError, msgpack
 
-_LENGTH = struct.Struct("!Q")
+from mailweir.server.jobs import Scan, Scanned
+
+_HEAD = struct.Struct("!QB")
+_PICKLED = 0
+_KINDS: dict[type, int] = {Scan: 1, Scanned: 2}
+_DECODERS: list[Callable[[Any], Any]] = [pickle.loads, *(msgpack.Decoder(k).decode for k in _KINDS)]
+_encode = msgpack.Encoder().encode
 
 
-def _pickle_as_arguments(kind: type) -> None:
-    """Left to itself a frozen dataclass looks up its fields anew for every instance."""
-    arguments = attrgetter(*(field.name for field in fields(kind)))
-    copyreg.pickle(kind, lambda value: (kind, arguments(value)))
-
-
-_pickle_as_arguments(Hit)
-_pickle_as_arguments(Result)
+class Failure(str):
+    """What a worker sends in place of an answer."""
 
 
 def frame(value: object) -> bytes:
+    if kind := _KINDS.get(type(value)):
+        try:
+            data = _encode(value)
+        except (TypeError, ValueError, OverflowError):  # A lone surrogate, or a plug-in's own type.
+            pass
+        else:
+            return _HEAD.pack(len(data), kind) + data
     data = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
-    return _LENGTH.pack(len(data)) + data
+    return _HEAD.pack(len(data), _PICKLED) + data
 
 
 def read(stream: BinaryIO) -> Any:
     """Wait for the next value. EOFError means that the other side has gone."""
-    if len(head := stream.read(_LENGTH.size)) == _LENGTH.size:
-        (size,) = _LENGTH.unpack(head)
+    if len(head := stream.read(_HEAD.size)) == _HEAD.size:
+        size, kind = _HEAD.unpack(head)
         if len(data := stream.read(size)) == size:
-            return pickle.loads(data)
+            return _DECODERS[kind](data)
     raise EOFError
 
 
-def is_whole(buffer: bytearray) -> bool:
-    size = len(buffer) - _LENGTH.size
-    return size >= 0 and size >= _LENGTH.unpack_from(buffer)[0]
+def is_whole(data: bytes | bytearray) -> bool:
+    size = len(data) - _HEAD.size
+    return size >= 0 and size >= _HEAD.unpack_from(data)[0]
 
 
-def take(buffer: bytearray) -> Any:
-    """Empty a buffer that holds one whole value."""
-    value = pickle.loads(buffer[_LENGTH.size :])
-    buffer.clear()
-    return value
+def answer_in(data: bytes | bytearray) -> Any:
+    """Return the value of one whole frame from a worker."""
+    try:
+        return _DECODERS[data[_HEAD.size - 1]](data[_HEAD.size :])
+    except ValidationError as error:  # A plug-in has put a value of the wrong type into a result.
+        return Failure(f"failed with {type(error).__name__}")

@@ -1,6 +1,6 @@
 """The program of a worker process. Its standard input is a socket to the server.
 
-It is sent the settings and then one job at a time, and answers each with (failure, value).
+It is sent the settings and then one job at a time, and answers each with a value or a `Failure`.
 It ends when the server closes the socket.
 """
 
@@ -8,12 +8,11 @@ import gc
 import os
 import signal
 import socket
-import sys
 from contextlib import suppress
 
 from mailweir.errors import MailweirError, describe
-from mailweir.server import wire
 
+_READ = 2**18  # Bytes: most messages come with one system call.
 _WARM_UP = b"From: a@example.org\nContent-Type: text/html\n\n<p>See https://example.org/ today</p>"
 
 
@@ -26,26 +25,28 @@ def main() -> None:
 
 
 def _serve(server: socket.socket) -> None:
-    from mailweir.server.jobs import Scanners  # Slow, so it comes after the signals.
+    # Slow, so they come after the signals.
+    from mailweir.server import wire
+    from mailweir.server.jobs import Scanners
 
-    stream = sys.stdin.buffer
+    stream = os.fdopen(0, "rb", _READ)
     config = wire.read(stream)
     try:
         scanners = Scanners(config)
         scanners.whole.scan(_WARM_UP)  # Loads the model and the tables before mail waits on them.
     except Exception as error:
-        server.sendall(wire.frame((describe(error), None)))
+        server.sendall(wire.frame(wire.Failure(describe(error))))
         return
     gc.freeze()
-    server.sendall(wire.frame((None, None)))
+    server.sendall(wire.frame(None))
     while True:
         job = wire.read(stream)
         try:
-            answer = wire.frame((None, job.run(scanners)))
+            answer = wire.frame(job.run(scanners))
         except MailweirError as error:
-            answer = wire.frame((describe(error), None))
+            answer = wire.frame(wire.Failure(describe(error)))
         except Exception as error:  # Its text could quote the message.
-            answer = wire.frame((f"failed with {type(error).__name__}", None))
+            answer = wire.frame(wire.Failure(f"failed with {type(error).__name__}"))
         del job
         server.sendall(answer)
 
