@@ -74,8 +74,7 @@ class Observer:
             self._note(error)
             return uncounted(result, str(error))
         except Exception as error:
-            UNCOUNTED.labels("fault").inc()
-            log.fault(error)
+            _count_fault(error)
             return uncounted(result, f"failed with {type(error).__name__}")
         self._note(None)
         return watched.settle(result, counting.siblings(counts))
@@ -115,8 +114,16 @@ class Observer:
 def _updates(
     seen: Sighting, secret: bytes, queue_id: str | None, seconds: float
 ) -> Iterator[Update]:
-    yield from Counting(seen, secret, queue_id).updates
-    yield latency.timing(seconds)
+    try:
+        yield from Counting(seen, secret, queue_id).updates
+        yield latency.timing(seconds)
+    except Exception as error:  # Else it would strike whoever happens to finish the batch.
+        _count_fault(error)
+
+
+def _count_fault(error: Exception) -> None:
+    UNCOUNTED.labels("fault").inc()
+    log.fault(error)
 
 
 def _show(report: dict[str, Any]) -> None:

@@ -12,6 +12,9 @@ import psutil
 
 from mailweir.server import wire
 
+# Left to itself glibc raises both limits after one large picture, and then keeps tens of MB idle.
+_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(2**20), "MALLOC_TRIM_THRESHOLD_": str(2**22)}
+
 
 class Usage(NamedTuple):
     computing: bool  # On a processor, or waiting for one.
@@ -34,7 +37,7 @@ class WorkerProcess(asyncio.Protocol):
                 # -P and the path: it imports what we do, and nothing from the working folder.
                 [sys.executable, "-P", "-m", "mailweir.server.worker"],
                 stdin=theirs.fileno(),
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+                env=_MALLOC | os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
             )
         self.pid = self._child.pid
         self._probe = psutil.Process(self.pid)
