@@ -9,7 +9,6 @@ Exits 1 if the embedded store adds more than 25% to a scan, or passes 256 MB.
 
 import argparse
 import asyncio
-import pickle
 import random
 import sys
 import time
@@ -24,6 +23,8 @@ from mailweir.abuse.sighting import Sighting
 from mailweir.abuse.signals import Counting
 from mailweir.abuse.store import HOUR
 from mailweir.checks.abuse_settings import AbuseSettings
+from mailweir.server import wire
+from mailweir.server.jobs import Scanned
 from mailweir.server.observer import Observer
 from mailweir.watching import scan_and_watch
 from tests.redis_servers import Node
@@ -40,12 +41,13 @@ async def added_time(samples, observers):
     scanner, spent = Scanner(), Counter()
 
     async def plain(raw, session):
-        pickle.loads(pickle.dumps(scanner.scan(raw, session)))
+        wire.answer_in(wire.frame(Scanned(scanner.scan(raw, session))))
 
     def watched_by(observer):
         async def watched(raw, session):
-            answer = pickle.loads(pickle.dumps(scan_and_watch(scanner, raw, session)))
-            result = await observer.observe(*answer, "4Xq7Zt1BcDz9sW3", 0.003)
+            result, seen = scan_and_watch(scanner, raw, session)
+            answer = wire.answer_in(wire.frame(Scanned(result, watched=seen)))
+            result = await observer.observe(answer.result, answer.watched, "4Xq7Zt1BcDz9sW3", 0.003)
             assert all(each.check != "campaign" for each in result.skipped)
 
         return watched

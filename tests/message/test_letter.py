@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from bench.letters import CHINESE, ENGLISH, merged_copy
 from mailweir.abuse.fingerprint import fingerprint
-from mailweir.message import read_message
+from mailweir.message import letter, read_message
 from mailweir.message.letter import letter_words
 from support import NOTE, mail
 
@@ -117,3 +117,7 @@ PIECES = ["\n", "> ", "--", "_" * 12, "Dear ", ",", "wrote:", "Regards", "a b ",
 def test_the_letter_is_never_more_than_the_message(text, is_reply):
     message = read_message(reply(text) if is_reply else mail(text))
     assert len(letter_words(message)) <= len(message.words)
+
+
+def test_each_phrase_of_a_footer_holds_the_part_that_it_stands_under():
+    assert all(part in phrase for part, group in letter._ITSELF.items() for phrase in group)

@@ -71,3 +71,8 @@ def test_a_field_is_restored_as_it_was_sent():
 def test_a_refusal_is_one_line_of_ascii():
     assert milter.refusal("550 5.7.1 100% é\r\n250 ok")[4:] == b"y550 5.7.1 100%% ? 250 ok\0"
     assert milter.refusal("550 5.7.1 a\0b")[4:] == b"y550 5.7.1 a b\0"
+
+
+def test_a_macro_comes_from_the_first_packet_that_gives_it_a_value():
+    packets = [b"Ei\0\0", b"Rx\0i\0", b"M{i}\0Q1\0", b"Mi\0Q2\0"]
+    assert (milter.first_value("i", packets), milter.first_value("j", packets)) == ("Q1", None)
