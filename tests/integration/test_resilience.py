@@ -12,7 +12,7 @@ import psutil
 import pytest
 from integration.clients import GTUBE, HAM, Milter, read_all, spamd, spamd_request
 from integration.conftest import FAULTS
-from integration.harness import TOKEN, Server, is_listening, wait_until
+from integration.harness import TOKEN, Server, free_ports, is_listening, wait_until
 
 from mailweir.server.intake import zstd
 
@@ -171,6 +171,13 @@ def test_an_address_in_use_is_one_line_and_is_not_taken_over(server):
         assert (done.returncode, done.stderr.count("\n")) == (2, 1)
         assert "spamd cannot listen on" in done.stderr
     assert server.spamd_socket.is_socket()
+
+
+def test_two_fronts_cannot_share_a_port():
+    (port,) = free_ports(1)
+    command = [sys.executable, "-m", "mailweir", "serve", f"--milter={port}", f"--spamd={port}"]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    assert (done.returncode, "spamd cannot listen on" in done.stderr) == (2, True)
 
 
 def test_a_log_that_nobody_reads_holds_up_no_mail(start_server):

@@ -146,6 +146,7 @@ class _Service:
 
         loop = asyncio.get_running_loop()
         try:
+            listener.socket.listen(_BACKLOG)  # uvloop would keep quiet about a failure.
             return await loop.create_server(protocol, sock=listener.socket, backlog=_BACKLOG)
         except OSError as error:
             raise listeners.cannot_listen(listener.front, listener.address, error) from None
