@@ -1,4 +1,4 @@
-"""Compare the throughput of one worker and of two, and a front's processor time with `scan`'s.
+"""Compare the throughput of one worker and of two, and show each one's processor time.
 
 python -m bench.scaling [--messages 4000] [--rounds 3] [--fronts spamd milter]
 
