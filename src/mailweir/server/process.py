@@ -12,6 +12,9 @@ import psutil
 
 from mailweir.server import wire
 
+# Left to itself glibc raises both limits after one large picture, and then keeps tens of MB idle.
+_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(2**20), "MALLOC_TRIM_THRESHOLD_": str(2**22)}
+
 
 class Usage(NamedTuple):
     computing: bool  # On a processor, or waiting for one.
@@ -34,7 +37,7 @@ class WorkerProcess(asyncio.Protocol):
                 # -P and the path: it imports what we do, and nothing from the working folder.
                 [sys.executable, "-P", "-m", "mailweir.server.worker"],
                 stdin=theirs.fileno(),
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+                env=_MALLOC | os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
             )
         self.pid = self._child.pid
         self._probe = psutil.Process(self.pid)
@@ -42,7 +45,8 @@ class WorkerProcess(asyncio.Protocol):
         self._connecting = loop.create_task(loop.create_unix_connection(lambda: self, sock=ours))
 
     def send(self, value: object) -> None:
-        self._transport.write(wire.frame(value))
+        if not self._transport.is_closing():  # Else its end is about to be reported.
+            self._transport.write(wire.frame(value))
 
     def usage(self) -> Usage:
         try:
@@ -70,7 +74,9 @@ class WorkerProcess(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         self._buffer += data
         if not self._killed and wire.is_whole(self._buffer):
-            self._on_answer(wire.take(self._buffer))
+            answer = wire.answer_in(self._buffer)
+            self._buffer.clear()
+            self._on_answer(answer)
 
     def connection_lost(self, exc: Exception | None) -> None:
         if not self._killed:
