@@ -89,11 +89,11 @@ def with_fields(raw: bytes, fields: list[Field], authserv_id: str = "", own: int
 
 def own_results(raw: bytes, session: Session, senders: "SenderSettings") -> int:
     """Count the Authentication-Results fields that the site's own servers put on top."""
+    if not senders.delivered_by:
+        return 0
     from mailweir.auth.arrival import trace
     from mailweir.message import read_message
 
-    if not senders.delivered_by:
-        return 0
     return trace(read_message(raw[:_TRACE]).headers, session, senders).own_fields
 
 

@@ -63,7 +63,7 @@ def _codes(image: Image.Image, budget: Budget) -> list[str]:
     budget.spend(IMAGES)
     budget.spend(QR_TIME)
     if image.has_transparency_data:
-        coloured = image.convert("RGBA")
+        coloured = image if image.mode == "RGBA" else image.convert("RGBA")  # Which would copy it.
         image = Image.new("L", image.size, 255)
         image.paste(coloured.convert("L"), mask=coloured.getchannel("A"))
     image = image.convert("L")

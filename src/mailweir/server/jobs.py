@@ -64,8 +64,7 @@ class Scan(msgspec.Struct, frozen=True, array_like=True):
             result, watched = scanner.scan(self.raw, self.session), None
         if self.left_out:
             result = replace(result, skipped=(*self.left_out, *result.skipped))
-        senders = scanner.config.senders
-        own = own_results(self.raw, self.session, senders) if senders.delivered_by else 0
+        own = own_results(self.raw, self.session, scanner.config.senders)
         return Scanned(result, own, watched)
 
 
