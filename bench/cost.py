@@ -24,6 +24,7 @@ from pathlib import Path
 import mailweir
 from bench import peers
 from bench.comparison import COMMERCIAL, drawn
+from bench.fronts import print_fronts
 from bench.learning import teach_samples
 from mailweir import Scanner
 from mailweir.checks.base import Check
@@ -215,6 +216,7 @@ def main() -> None:
         settings = folder / "settings.toml"
         settings.write_text('state = "state"\nattachments.qr = false\n')
         print_per_message(str(folder / "state"), warm_up, names, lessons)
+        print_fronts(settings, kinds(), warm_up)
         print_cold_start(settings, names, lessons)
         print_learning(folder, warm_up, names)
         print_mailboxes(folder, settings)

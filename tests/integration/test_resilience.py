@@ -192,3 +192,30 @@ def test_a_log_that_nobody_reads_holds_up_no_mail(start_server):
             assert process.wait(30) == 0
         finally:
             process.kill()
+
+
+def waiting_clients(server, count):
+    clients = [server.connect("spamd") for _ in range(count)]
+    for client in clients:
+        client.sendall(spamd_request(b"CHECK", HAM))
+    return clients
+
+
+def test_clients_that_wait_to_be_accepted_are_answered_before_the_server_stops(start_server):
+    server = start_server(server={"workers": 1})
+    server.process.send_signal(signal.SIGSTOP)
+    clients = waiting_clients(server, 50)
+    server.process.terminate()
+    server.process.send_signal(signal.SIGCONT)
+    assert all(b"EX_OK" in read_all(client) for client in clients)
+
+
+def test_without_file_descriptors_clients_wait_and_the_log_says_why(start_server):
+    server = start_server(server={"workers": 1})
+    process = psutil.Process(server.process.pid)
+    limits = process.rlimit(psutil.RLIMIT_NOFILE)
+    process.rlimit(psutil.RLIMIT_NOFILE, (3, limits[1]))
+    clients = waiting_clients(server, 5)
+    assert wait_until(lambda: server.log("cannot accept"))[0]["reason"] == "Too many open files"
+    process.rlimit(psutil.RLIMIT_NOFILE, limits)
+    assert all(b"EX_OK" in read_all(client) for client in clients)

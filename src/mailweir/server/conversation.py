@@ -13,6 +13,7 @@ from mailweir.server import log
 from mailweir.server.clients import client_of
 
 _MAX_BACKLOG = 2**19  # Bytes that are taken from a client whose turn it is not.
+_LONG_READ = 2**16
 
 
 class Conversation(asyncio.Protocol):
@@ -30,7 +31,7 @@ class Conversation(asyncio.Protocol):
         raise NotImplementedError
 
     def release(self) -> None:
-        """Give back what is held. No answer is being worked on."""
+        """Give back what is held. No answer is being worked on. It may be asked again."""
         raise NotImplementedError
 
     def end_of_input(self) -> None:
@@ -58,15 +59,16 @@ class Conversation(asyncio.Protocol):
         self._backlog = bytearray()
 
     def data_received(self, data: bytes) -> None:
-        if self._task or self._clogged:
-            self._backlog += data
-            if len(self._backlog) > _MAX_BACKLOG:
-                self.transport.pause_reading()
+        if len(data) >= _LONG_READ:
+            # uvloop would read on for megabytes before any other client had its turn.
+            self.transport.pause_reading()
+            asyncio.get_running_loop().call_soon(self._read_on)
+        if not (self._task or self._clogged):
+            self._take(data)
             return
-        try:
-            self.receive(data)
-        except Exception as error:
-            self._fail(error)
+        self._backlog += data
+        if len(self._backlog) > _MAX_BACKLOG:
+            self.transport.pause_reading()
 
     def eof_received(self) -> bool:
         self._ended = True
@@ -100,14 +102,24 @@ class Conversation(asyncio.Protocol):
             self.release()
         self._go_on()
 
+    def _take(self, data: bytes) -> None:
+        try:
+            self.receive(data)
+        except Exception as error:
+            self._fail(error)
+
+    def _read_on(self) -> None:
+        if not self._ended and len(self._backlog) <= _MAX_BACKLOG:
+            self.transport.resume_reading()
+
     def _go_on(self) -> None:
         if self._over or self._task or self._clogged:
             return
         data = bytes(self._backlog)
         self._backlog.clear()
         if len(data) > _MAX_BACKLOG:
-            self.transport.resume_reading()
-        self.data_received(data)
+            self._read_on()
+        self._take(data)
         if self._ended and not (self._over or self._task):
             try:
                 self.end_of_input()

@@ -13,6 +13,7 @@ from mailweir.config import Config
 from mailweir.errors import describe
 from mailweir.protocols import ProtocolError
 from mailweir.server import admin_socket, http, listeners, log, metrics, policy
+from mailweir.server.accepting import Acceptor
 from mailweir.server.clients import Client, Clients, client_of
 from mailweir.server.gateway import Gateway, Generation
 from mailweir.server.listeners import Listener
@@ -27,7 +28,6 @@ _USUAL: list[tuple[str, Address]] = [
     ("http", ("127.0.0.1", 11333)),
     ("http", ("127.0.0.1", 11334)),
 ]
-_BACKLOG = 256
 _FINISH_SECONDS = 60.0
 
 
@@ -69,7 +69,7 @@ class _Service:
         self._http = http.runner(self.gateway)
         self._generations = {self.gateway.current}
         self._listeners: list[Listener] = []
-        self._servers: list[asyncio.Server] = []
+        self._acceptors: list[Acceptor] = []
 
     async def start(self) -> None:
         for front, address in self._addresses:
@@ -85,19 +85,17 @@ class _Service:
         await self._http.setup()
         self._cleanup.push_async_callback(self._http.cleanup)
         for listener in self._listeners:
-            self._servers.append(await self._listen(listener))
+            self._acceptors.append(self._listen(listener))
         if admin := admin_socket.bind(self.gateway.current.config):
             self._cleanup.callback(admin.close)
-            self._servers.append(await self._listen(admin))
+            self._acceptors.append(self._listen(admin))
         fronts = [f"{each.front} {listeners.shown(each.address)}" for each in self._listeners]
         log.write(
             "ready", pid=os.getpid(), fronts=fronts, workers=self.gateway.current.scanning.ready
         )
 
     async def finish(self) -> None:
-        for server in self._servers:
-            server.close()
-        await asyncio.sleep(0.05)  # A connection that was just accepted has yet to be counted.
+        await asyncio.gather(*(each.close() for each in self._acceptors))
         await self.clients.finish(_FINISH_SECONDS)
 
     async def reload_on(self, asked: asyncio.Event) -> None:
@@ -137,17 +135,15 @@ class _Service:
     async def _end_workers(self) -> None:
         await asyncio.gather(*(each.close(finish=False) for each in self._generations))
 
-    async def _listen(self, listener: Listener) -> asyncio.Server:
+    def _listen(self, listener: Listener) -> Acceptor:
         inner = self._protocol_of(listener.front)
         unix = isinstance(listener.address, str)
 
         def protocol() -> Client:
             return Client(self.clients, inner(), unix)
 
-        loop = asyncio.get_running_loop()
         try:
-            listener.socket.listen(_BACKLOG)  # uvloop would keep quiet about a failure.
-            return await loop.create_server(protocol, sock=listener.socket, backlog=_BACKLOG)
+            return Acceptor(listener.socket, protocol)
         except OSError as error:
             raise listeners.cannot_listen(listener.front, listener.address, error) from None
 

@@ -27,7 +27,7 @@ def frame(value: object) -> bytes:
     if kind := _KINDS.get(type(value)):
         try:
             data = _encode(value)
-        except (TypeError, ValueError, OverflowError):  # A lone surrogate, or a plug-in's own type.
+        except (TypeError, ValueError, OverflowError):  # Such as a lone surrogate in an address.
             pass
         else:
             return _HEAD.pack(len(data), kind) + data
@@ -53,5 +53,5 @@ def answer_in(data: bytes | bytearray) -> Any:
     """Return the value of one whole frame from a worker."""
     try:
         return _DECODERS[data[_HEAD.size - 1]](data[_HEAD.size :])
-    except ValidationError as error:  # A plug-in has put a value of the wrong type into a result.
+    except ValidationError as error:  # A check has put a value of the wrong type into a result.
         return Failure(f"failed with {type(error).__name__}")
