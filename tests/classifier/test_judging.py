@@ -121,3 +121,10 @@ def test_the_bundled_model_is_small_and_whole():
 def test_the_short_sum_of_a_tail_is_the_whole_one(half, clues):
     terms = (i * math.log(half) - math.lgamma(i + 1) - half for i in range(clues))
     assert chi_squared_tail(half, clues) == pytest.approx(sum(map(math.exp, terms)), abs=1e-11)
+
+
+@given(st.lists(st.integers(0, 2**32 - 1)), st.lists(st.integers(0, 300_000)))
+def test_the_index_finds_what_a_search_does(strangers, places):
+    counts = bundled.load_bundled().counts
+    keys = np.array([0, *strangers, *counts.keys[[0, -1, *places]], 2**32 - 1], np.uint32)
+    assert counts._places(keys).tolist() == counts.keys.searchsorted(keys).tolist()

@@ -104,7 +104,7 @@ def test_a_target_survives_any_path_and_several_redirectors(label, path, hops):
     assert f"{label}.example" in hosts(mail(None, html=f'<a href="{url}">x</a>'))
 
 
-URL_PIECES = ["a", "b1", ".", ".com", "/", "..", "%2e", "%41", "?", "#", "@", ":", "0x", "xn--", "A", "-", "'", "\\", "é", "%", "|", "^", "`", "{", "[", "~", " "]  # fmt: skip
+URL_PIECES = ["a", "b1", ".", ".com", "/", "..", "%2e", "%41", "?", "#", "@", ":", "0x", "xn--", "A", "XN--", "0X", "-", "'", "\\", "é", "%", "|", "^", "`", "{", "[", "~", " "]  # fmt: skip
 
 
 @given(st.lists(st.sampled_from(URL_PIECES), max_size=4).map("".join), st.lists(st.sampled_from(URL_PIECES)).map("".join))  # fmt: skip

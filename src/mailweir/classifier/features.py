@@ -7,7 +7,7 @@ be added, but a name, once given, keeps its meaning and its hash.
 from collections.abc import Iterator
 
 from msgspec import Struct
-from xxhash import xxh3_64_intdigest
+from xxhash import xxh3_64_digest, xxh3_64_intdigest
 
 from mailweir import data, lazy
 from mailweir.brands.table import is_free_mail
@@ -43,10 +43,9 @@ class Features(Struct, frozen=True):
             return words[index]
         return " ".join(words[index - len(words) : index - len(words) + 2])
 
-    def single_hashes(self) -> Iterator[int]:
-        """Return the hash of each fact, then of each word. A pair's is mixed from its words'."""
-        names = "\n".join(self.facts + self.words).encode().split(b"\n") if self._count else []
-        return map(xxh3_64_intdigest, names)
+    def single_hashes(self) -> bytes:
+        """Return each fact's hash, then each word's, as 8 bytes with the highest first."""
+        return b"".join(map(xxh3_64_digest, map(str.encode, self.facts + self.words)))
 
     @property
     def _count(self) -> int:

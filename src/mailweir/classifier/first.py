@@ -66,7 +66,7 @@ def judge_plainly(features: Features, language: str, method: Method) -> Judgemen
 
 def _places(features: Features, language: str) -> dict[int, int]:
     """Return each key with its first index among the features."""
-    hashes = list(features.single_hashes())
+    hashes = [each for (each,) in struct.iter_unpack(">Q", features.single_hashes())]
     hashes += [first * MIX + second for first, second in pairwise(hashes[len(features.facts) :])]
     salt = salt_of(language)
     places: dict[int, int] = {}

@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 from mailweir.classifier.features import MIX, Features, salt_of
 
 _MIX = np.uint64(MIX)
+_BIG_ENDIAN = np.dtype(">u8")
 _LOWER, _UPPER = (0, 1) if sys.byteorder == "little" else (1, 0)
 
 
 def hashes_of(features: Features) -> NDArray[np.uint64]:
     """Return a hash for every occurrence of a feature, in the order that `Features.name` counts."""
     facts = len(features.facts)
-    single = np.fromiter(features.single_hashes(), np.uint64)
+    single = np.frombuffer(features.single_hashes(), _BIG_ENDIAN).astype(np.uint64)
     words = single[facts:]
     return np.concatenate((single, words[:-1] * _MIX + words[1:]))
 

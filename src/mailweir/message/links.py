@@ -14,9 +14,9 @@ from mailweir.message.transfer import decode_base64
 from mailweir.text.patterns import take_addresses
 
 _SCHEMES = ("http:", "https:", "ftp:", "file:")
-# Addresses that a browser would leave exactly as they are, which is nine in ten.
+# Addresses in which a browser would at most lower the host's case: nine in ten.
 _PLAIN_URL = lazy.pattern(
-    r"https?://((?:(?!xn--)[a-z0-9-]++\.)++(?!0x|xn--)[a-z]++)(/[!#-&(-;=?-Z_a-z~]*+)?"
+    r"(https?://(?:(?![xX][nN]--)[a-zA-Z0-9-]++\.)++[a-zA-Z]++)(/[!#-&(-;=?-Z_a-z~]*+)?"
 )
 _DOT_SEGMENT = lazy.pattern(r"/(?:\.|%2[eE])")
 _BARE_HOST = lazy.pattern(r"\s*+((?:[\w-]{1,63}+\.){1,10}+[\w-]{2,63}+)(/|:\d|\?|\s*+$)")
@@ -107,9 +107,9 @@ class LinkList:
 def resolve(href: str, base: str) -> tuple[str, str] | None:
     """Return the address and host that a click would open, if it opens a host at all."""
     if (plain := _PLAIN_URL.fullmatch(href)) and not _DOT_SEGMENT.search(href, plain.end(1)):
-        host, path = plain.groups()
-        if len(host) <= MAX_HOST:
-            return (href[:_MAX_URL] if path else href + "/"), host
+        origin = plain[1].lower()
+        if len(host := origin.partition("//")[2]) <= MAX_HOST:
+            return (origin + (plain[2] or "/"))[:_MAX_URL], host
     elif href.startswith("mailto:") or (not base and href[:1] in "#"):
         return None
     return resolve_fully(href, base)

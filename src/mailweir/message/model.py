@@ -14,7 +14,7 @@ from mailweir.text.words import Disguise
 WorkedOut = dict[object, Any]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)  # Frozen, it would take five times as long to make.
 class Link:
     url: str
     host: str  # Lower case and ASCII (punycode), or an IP address without brackets.

@@ -6,7 +6,7 @@ from mailweir import lazy
 from mailweir.brands.table import is_free_mail
 from mailweir.checks.fitted import fitted
 from mailweir.checks.profile.parties import Parties
-from mailweir.checks.profile.roles import places_of_roles, together
+from mailweir.checks.profile.roles import opening_of, together
 from mailweir.checks.wording import reports_on_scams
 from mailweir.message import Message
 from mailweir.message.quotes import above_earlier_message, is_answer
@@ -54,10 +54,8 @@ def check(message: Message, parties: Parties) -> Iterator[Hit]:
 
 
 def _signs(message: Message) -> Iterator[Hit]:
-    subject = message.subject_words[:_MOST_WORDS]
-    start = len(subject)
-    words = subject + message.words[:_MOST_WORDS]
-    places = places_of_roles(words)
+    start = min(len(message.subject_words), _MOST_WORDS)
+    words, places = opening_of(message, _MOST_WORDS)
     text = above_earlier_message(message.text[:_MOST_TEXT], message).lower()
     if large := _LARGE_SUM.search(text):
         yield FEE_LARGE_SUM.hit(large[0])

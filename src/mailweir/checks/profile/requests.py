@@ -7,7 +7,7 @@ from mailweir.checks.fitted import fitted
 from mailweir.checks.profile.domains import THROW_AWAY, Kind
 from mailweir.checks.profile.headers import is_malformed_from
 from mailweir.checks.profile.parties import Parties
-from mailweir.checks.profile.roles import places_of_roles, together
+from mailweir.checks.profile.roles import opening_of, together
 from mailweir.checks.wording import reports_on_scams
 from mailweir.message import Message
 from mailweir.message.quotes import is_answer
@@ -59,8 +59,7 @@ _BRAND_OPENING = 120  # Characters, where the letterhead is.
 def check(message: Message, parties: Parties) -> Iterator[Hit]:
     if not _misfits(message, parties):
         return
-    words = message.subject_words[:_OPENING] + message.words[:_OPENING]
-    places = places_of_roles(words)
+    words, places = opening_of(message, _OPENING)
     found = [
         symbol.hit(seen)
         for roles, symbol in _REQUESTS.items()

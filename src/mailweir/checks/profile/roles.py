@@ -6,6 +6,7 @@ from itertools import compress, count
 from operator import itemgetter
 
 from mailweir import data
+from mailweir.message import Message
 
 Places = defaultdict[str, list[int]]
 
@@ -14,7 +15,16 @@ _NEAR = 7  # Words.
 _start_of = itemgetter(slice(_STEM))
 
 
-def places_of_roles(words: list[str]) -> Places:
+def opening_of(message: Message, most: int) -> tuple[list[str], Places]:
+    """Return the subject's first words and then the text's, and the places of each role in them."""
+    words = message.subject_words[:most] + message.words[:most]
+    # Two checks ask, and most mail is short enough for one answer to serve both.
+    if (key := (opening_of, len(words))) not in message.worked_out:
+        message.worked_out[key] = _places_of_roles(words)
+    return words, message.worked_out[key]
+
+
+def _places_of_roles(words: list[str]) -> Places:
     places: Places = defaultdict(list)
     index = _index()
     for place in compress(count(), map(index.__contains__, map(_start_of, words))):

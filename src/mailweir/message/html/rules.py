@@ -17,7 +17,7 @@ _STATEMENTS = lazy.pattern(rf"(?:\s++|<!--|-->|@(?:[^;\"'(]++|{_STRING}|\([^)]*+
 _NO_RULES_INSIDE = ("@font-face", "@page", "@keyframes", "@-")
 
 
-def rules_in(css: str) -> list[tuple[str, str, bool]]:
+def rules_in(css: str) -> tuple[tuple[str, str, bool], ...]:
     """Return (selectors, declarations, whether it stands alone) for each rule, at any depth."""
     if "/*" in css:
         css = "".join(_UP_TO_COMMENT.findall(css))
@@ -48,4 +48,4 @@ def rules_in(css: str) -> list[tuple[str, str, bool]]:
             if not ignored and not prelude.startswith("@"):
                 rules.append((prelude, text, not opened and not nested))
             nested = nested and bool(opened)
-    return rules
+    return tuple(rules)

@@ -7,6 +7,7 @@ might apply, so it can show text again but never hides any.
 from collections import defaultdict
 from collections.abc import Callable
 
+from mailweir.memo import Memo
 from mailweir.message import limits
 from mailweir.message.html.declarations import UnreadableStyleError
 from mailweir.message.html.gist import gist_of, showing_part
@@ -16,6 +17,8 @@ from mailweir.message.html.selectors import SELECTORS_IN
 # Rank, order, needs and body. A body is parsed only if it reaches an element, which few do.
 _Rule = tuple[tuple[int, int, int], int, tuple[str, ...], str]
 _Index = defaultdict[str, list[_Rule]]
+# A sender keeps its template, and senders share those of their mailing tools.
+_RULES_IN = Memo(rules_in, room=300_000, longest=20_000)
 
 
 class Sheet:
@@ -33,7 +36,7 @@ class Sheet:
         self.spend(css.count("{") + css.count("}"))
         selectors_in, possible = SELECTORS_IN[self._ignore_case], self._possible
         certain = possible if conditional else self._certain
-        for selectors, body, alone in rules_in(css):
+        for selectors, body, alone in _RULES_IN[css]:
             if len(selectors) >= 100:
                 self.spend(len(selectors) // 100, ahead=selectors.count(","))
             for needs, key, rank, sure in selectors_in[selectors]:
