@@ -23,8 +23,9 @@ from pathlib import Path
 
 import mailweir
 from bench import peers
-from bench.comparison import COMMERCIAL, drawn
+from bench.comparison import drawn
 from bench.fronts import print_fronts
+from bench.kinds import kinds, warm_up_mail
 from bench.learning import teach_samples
 from mailweir import Scanner
 from mailweir.checks.base import Check
@@ -33,17 +34,6 @@ from training.corpus import ROOT, Sample, source
 _SPAMASSASSIN_SAMPLE = 100  # It is a hundred times slower.
 _ROUNDS = 3
 _STAGES = ("reading", "classifier", "profile", "attachments", "other checks")
-
-
-def kinds() -> dict[str, list[Sample]]:
-    def of(*names: str) -> list[Sample]:
-        return drawn([sample for name in names for sample in source(name).samples()], 500)
-
-    return {
-        "Phishing": of("phishing-pot"),
-        "Commercial": of(*COMMERCIAL),
-        "Lists": of("ham-list-blinux", "ham-list-usrp"),
-    }
 
 
 def scanner_for(state: str) -> Scanner:
@@ -209,8 +199,7 @@ def main() -> None:
     parser.add_argument("--peers", nargs="*", default=["rspamd", "spamassassin"])
     names = parser.parse_args().peers
     lessons = drawn(list(source("spamassassin").samples()), 1_000)
-    others = ("cwl-corpus", "ham-adobe-news", "ham-i18n-ojs", "ham-bounces", "glitchy-archive")
-    warm_up = [each.raw for name in others for each in drawn(list(source(name).samples()), 40)]
+    warm_up = warm_up_mail()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         settings = folder / "settings.toml"

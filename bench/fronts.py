@@ -19,12 +19,12 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import NamedTuple
 
-from bench.comparison import drawn
+from bench.kinds import kinds, warm_up_mail
 from bench.scaling import FRONTS, load, scripts_for
 from bench.soak import as_lines
 from mailweir import Scanner
 from tests.integration.harness import Server
-from training.corpus import Sample, source
+from training.corpus import Sample
 
 _TURN = 50  # Messages.
 
@@ -104,14 +104,10 @@ def print_fronts(settings: Path, kinds: dict[str, list[Sample]], warm_up: list[b
 
 
 def main() -> None:
-    from bench.cost import kinds  # It imports this module.
-
-    others = ("cwl-corpus", "ham-adobe-news", "ham-i18n-ojs", "ham-bounces", "glitchy-archive")
-    warm_up = [each.raw for name in others for each in drawn(list(source(name).samples()), 40)]
     with tempfile.TemporaryDirectory() as scratch:
         settings = Path(scratch, "settings.toml")
         settings.write_text('state = "state"\nattachments.qr = false\n')
-        print_fronts(settings, kinds(), warm_up)
+        print_fronts(settings, kinds(), warm_up_mail())
 
 
 if __name__ == "__main__":

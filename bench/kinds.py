@@ -1,0 +1,21 @@
+"""The mail on which cost is measured, and the other mail that warms a process up."""
+
+from bench.comparison import COMMERCIAL, drawn
+from training.corpus import Sample, source
+
+_OTHERS = ("cwl-corpus", "ham-adobe-news", "ham-i18n-ojs", "ham-bounces", "glitchy-archive")
+
+
+def kinds() -> dict[str, list[Sample]]:
+    def of(*names: str) -> list[Sample]:
+        return drawn([sample for name in names for sample in source(name).samples()], 500)
+
+    return {
+        "Phishing": of("phishing-pot"),
+        "Commercial": of(*COMMERCIAL),
+        "Lists": of("ham-list-blinux", "ham-list-usrp"),
+    }
+
+
+def warm_up_mail() -> list[bytes]:
+    return [each.raw for name in _OTHERS for each in drawn(list(source(name).samples()), 40)]
