@@ -26,6 +26,7 @@ from mailweir.result import (
     Attested,
     Cancel,
     Estimate,
+    Group,
     Hit,
     Proved,
     Result,
@@ -194,7 +195,7 @@ class Scanner:
         if points:
             hits = [replace(h, points=points[h.name]) if h.name in points else h for h in hits]
         scored: dict[str, Hit] = {}
-        spent: defaultdict[tuple[str, float, bool], float] = defaultdict(float)
+        spent: defaultdict[tuple[Group, bool], float] = defaultdict(float)
         for hit in sorted(hits, key=lambda hit: -abs(hit.points)):
             symbol = self._symbols[hit.name]
             if hit.name in scored:
@@ -202,7 +203,7 @@ class Scanner:
             if cancels and any(symbol.is_cancelled_by(each, hit.points) for each in cancels):
                 continue
             if group := symbol.group:
-                side = (group.name, group.cap, hit.points > 0)
+                side = (group, hit.points > 0)
                 # A site that sets one symbol above its group's cap means it.
                 cap = max(group.cap, abs(points.get(hit.name, 0.0)))
                 size = round(max(0.0, min(abs(hit.points), cap - spent[side])), 2)

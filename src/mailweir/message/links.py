@@ -79,8 +79,7 @@ class LinkList:
         pending = [(href, base, "", 0)]
         for address, base_url, via, hops in pending:
             self._resolved += 1
-            if self._resolved > limits.LINK_TARGETS.most:
-                self._overruns.note(limits.LINK_TARGETS)
+            if self._overruns.exceeded(limits.LINK_TARGETS, self._resolved):
                 return
             if (resolved := resolve(address, base_url)) is None:
                 continue
@@ -88,10 +87,8 @@ class LinkList:
             # A hidden copy that comes first must not stand for a visible one.
             if (seen := (url, text, hidden)) in self._seen or (not text and self._has(url, hidden)):
                 continue
-            if len(self.links) >= limits.LINKS.most:
-                self._overruns.note(limits.LINKS)
-                if host in self._hosts:
-                    continue
+            if self._overruns.exceeded(limits.LINKS, len(self.links) + 1) and host in self._hosts:
+                continue
             self._seen.add(seen)
             self._hidden[url] = hidden and self._hidden.get(url, True)
             self._hosts.add(host)

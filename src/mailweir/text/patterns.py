@@ -59,8 +59,8 @@ def take_patterns(text: str, is_web_host: Callable[[str, bool], bool]) -> Taken:
         kinds.add(kind)
         return " "
 
-    if "bc1" in text and _SEGWIT.search(text):
-        text = _SEGWIT.sub(" ", text)
+    text, segwit = _SEGWIT.subn(" ", text) if "bc1" in text else (text, 0)
+    if segwit:
         kinds.add("btc")
     return Taken(_NUMBER.sub(take_number, text), kinds, links)
 
@@ -105,7 +105,7 @@ def take_addresses(text: str, is_web_host: Callable[[str, bool], bool]) -> Taken
 
 def _without_punctuation(url: str) -> str:
     """Drop what belongs to the sentence: a full stop, or a bracket that the link did not open."""
-    if "]" in url and (markdown := url.find("](")) > 0:
+    if (markdown := url.find("](")) > 0:
         url = url[:markdown]
     for _ in range(_MAX_PUNCTUATION):
         last = url[-1]

@@ -7,7 +7,7 @@ from turbohtml import Doctype, Document, Element
 
 from mailweir.memo import Memo
 from mailweir.message.html.gist import declarations_in, gist_of
-from mailweir.message.html.sheet import Sheet
+from mailweir.message.html.sheet import CHARACTERS_PER_STEP, Sheet
 from mailweir.message.html.visibility import DEFAULT_FONT, UNREADABLE_FONT, Look, computed, look_of
 
 # The HTML Standard's section 15, "Rendering".
@@ -21,7 +21,6 @@ BLOCKS = frozenset(_PLAIN_BLOCKS + _TABLES)
 _PLACED_ELSEWHERE = ", ".join(f'[style*="{word}" i]' for word in ("absolute", "fixed", "relative"))
 _SEARCH_COST = 50  # A search reads all that an element holds, so few may be made.
 _LONG_GIST = 500  # Characters. The look of a longer one is worked out anew for each element.
-_CHARACTERS_PER_STEP = 100
 _WITH_DEFAULTS = frozenset("a button font input select table textarea".split())
 _RESET_FONT, _RESET_COLOUR = gist_of("font-size: medium"), gist_of("color: black")
 _UNDISPLAYED = gist_of("display: none")
@@ -102,7 +101,7 @@ class Cascade:
             inline += _UNCLIPPED
         looks = _LOOKS.get(tag, _INLINE_LOOKS)
         if len(below) >= _LONG_GIST:
-            sheet.spend(len(below) // _CHARACTERS_PER_STEP)
+            sheet.spend(len(below) // CHARACTERS_PER_STEP)
         look = looks[below + inline]
         reusable = not (look.first_line_away or look.placed_away)
         if not reusable and not outer.removed and self._stays_away(element, look):
@@ -114,7 +113,7 @@ class Cascade:
             possible = self._possible[named] = sheet.possible_for(sheet.names(*named))
         if not possible:
             return inner, look.block, reusable
-        sheet.spend(len(possible) // _CHARACTERS_PER_STEP)
+        sheet.spend(len(possible) // CHARACTERS_PER_STEP)
         other = looks[below + possible + inline]
         if look.removed and (other.first_line_away or other.placed_away):
             other = other._replace(removed=True)

@@ -10,7 +10,6 @@ _BRACKETED = lazy.pattern(r"\[[^\[\]]*+\]|\([^()]*+\)")
 # Older templates write td[class=wide] for td.wide.
 _CLASS_ATTRIBUTE = lazy.pattern(r"""\[class~?=["']?([\w-]++)["']?\]""")
 _DOUBTFUL = lazy.pattern(r"[^\w\s.#,*>+~-]|[.#](?:-?\d|[^\w-]|$)|(?:^|,)\s*+(?:,|$|[\d>+~-])")
-_PLAINLY_KNOWN = lazy.pattern(r"(?:\s*+[.#]?[a-zA-Z][\w-]*+\s*+(?:,(?!\s*+$))?)++")
 _COMBINATOR = lazy.pattern(r"[\s>+~]")
 _NAMES = lazy.pattern(r"[.#][\w-]+")
 
@@ -36,7 +35,7 @@ def _parse(selectors: str, ignore_case: bool) -> tuple[Selector, ...]:
         is_all = compound == written != ""
         if is_all and known is None:
             # A browser drops the whole rule for one selector that it does not know.
-            known = bool(_PLAINLY_KNOWN.fullmatch(selectors) or not _DOUBTFUL.search(selectors))
+            known = not _DOUBTFUL.search(selectors)
         found.append((tuple(needs), needs[-1], rank, is_all and bool(known)))
     return tuple(found)
 

@@ -14,6 +14,8 @@ from mailweir.message.html.gist import gist_of, showing_part
 from mailweir.message.html.rules import rules_in
 from mailweir.message.html.selectors import SELECTORS_IN
 
+CHARACTERS_PER_STEP = 100  # Of the steps that `limits.STYLE_WORK` counts.
+
 # Rank, order, needs and body. A body is parsed only if it reaches an element, which few do.
 _Rule = tuple[tuple[int, int, int], int, tuple[str, ...], str]
 _Index = defaultdict[str, list[_Rule]]
@@ -37,8 +39,8 @@ class Sheet:
         selectors_in, possible = SELECTORS_IN[self._ignore_case], self._possible
         certain = possible if conditional else self._certain
         for selectors, body, alone in _RULES_IN[css]:
-            if len(selectors) >= 100:
-                self.spend(len(selectors) // 100, ahead=selectors.count(","))
+            if len(selectors) >= CHARACTERS_PER_STEP:
+                self.spend(len(selectors) // CHARACTERS_PER_STEP, ahead=selectors.count(","))
             for needs, key, rank, sure in selectors_in[selectors]:
                 if rank[0]:
                     self.asks_id = True
@@ -82,12 +84,12 @@ class Sheet:
         found, work = "", len(candidates) // 4
         for _, _, needs, body in candidates:
             if names.issuperset(needs):
-                if len(body) >= 100:
-                    self.spend(len(body) // 100)
+                if len(body) >= CHARACTERS_PER_STEP:
+                    self.spend(len(body) // CHARACTERS_PER_STEP)
                 if (gist := known.get(body)) is None:
                     gist = known[body] = read(body)
                 found += gist
-        self.spend(work + len(found) // 100)
+        self.spend(work + len(found) // CHARACTERS_PER_STEP)
         return found
 
     def spend(self, work: int, ahead: int = 0) -> None:

@@ -40,10 +40,8 @@ _OTHER_DISPLAYS = {
     "inherit", "initial", "unset", "revert", "revert-layer",
 }  # fmt: skip
 _DISPLAYS = _BLOCK_DISPLAYS | _INLINE_BOXES | _OTHER_DISPLAYS
-_SELDOM_SET = frozenset(
-    name for name in RELEVANT if not re.match("color|font|padding|.*(?:height|width)$", name)
-)
 _SIZES = frozenset(name for name in RELEVANT if re.match("padding|.*(?:height|width)$", name))
+_SELDOM_SET = RELEVANT - _SIZES - {"color", "font", "font-size"}
 _ROOMY = lazy.pattern(r"(?<!\S)(?:[3-9]|[1-9][0-9]++)(?:\.[0-9]++)?(?:px|pt|em|%)(?!\S)")
 _CLIPPING = ("hidden", "clip", "auto", "scroll")
 _INHERITING = (None, "inherit", "unset", "currentcolor")
